@@ -1,0 +1,6 @@
+"""Models, trial-wise regressors, EEG, fMRI and psychometrics for the orthogonalised Go/NoGo task."""
+
+import lazy_loader
+
+__version__ = "0.1.0"
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

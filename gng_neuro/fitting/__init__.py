@@ -1,0 +1,1 @@
+"""Fitting, comparison and checking of models."""

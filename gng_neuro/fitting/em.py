@@ -1,0 +1,146 @@
+"""Empirical Bayes: the Gaussian group prior that maximises the marginal likelihood."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from gng_neuro.fitting.importance import Effort, Posteriors, Sampler
+from gng_neuro.fitting.result import Estimates, posterior_estimates
+from gng_neuro.models.compiling import compiled
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.sequences import Sequences
+from gng_neuro.models.threads import in_threads
+from gng_neuro.models.vector_math import exp
+
+#: Sessions with fewer participants get the model's declared prior.
+LEAST_PARTICIPANTS = 10
+#: A prior's SD stays in this range. At 0, everyone would get the same value and no interval.
+SD_RANGE = (0.05, 6.0)
+#: A posterior with fewer effective draws is marked as not converged.
+LEAST_ESS = 200
+_TOLERANCE = 0.03  # gain in summed log evidence, over what sampling noise explains
+_CHUNK = 256
+
+
+class GroupPrior(NamedTuple):
+    """A session's prior on the transformed scale, and how the search for it ended."""
+
+    mean: np.ndarray
+    sd: np.ndarray
+    n_iterations: int
+    converged: bool
+
+
+@compiled
+def _reweighted(draws: np.ndarray, shift: np.ndarray, log_scale: np.ndarray) -> np.ndarray:
+    """Change in summed log evidence, then its gradient, if the standard normal prior of `draws` moved."""
+    size, count = draws.shape[1:]
+    result, weights = np.zeros(1 + 2 * size), np.empty(count)
+    for learner in range(len(draws)):
+        weights[:] = 0.0
+        for i in range(size):
+            row, mean, precision = draws[learner, i], shift[i], np.exp(-2 * log_scale[i])
+            result[0] -= log_scale[i]
+            for n in range(count):
+                weights[n] += 0.5 * (row[n] * row[n] - precision * (row[n] - mean) ** 2)
+        total = 0.0
+        for n in range(count):
+            weights[n] = exp(weights[n])
+            total += weights[n]
+        result[0] += np.log(total / count)
+        for i in range(size):
+            row, mean, precision = draws[learner, i], shift[i], np.exp(-2 * log_scale[i])
+            first = second = 0.0
+            for n in range(count):
+                first += weights[n] * (row[n] - mean)
+                second += weights[n] * (row[n] - mean) ** 2
+            result[1 + i] += precision * first / total
+            result[1 + size + i] += precision * second / total - 1.0
+    return result
+
+
+def _maximise(
+    posteriors: Posteriors, mean: np.ndarray, sd: np.ndarray, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Move the prior as far as reweighting the present draws can be trusted. Also return the gain."""
+    standard = posteriors.draws
+    # Matching the weighted moments removes most of the noise that resampling added.
+    standard -= standard.mean(axis=2, keepdims=True)
+    spread = np.sqrt(np.einsum("pkn,pkn->pk", standard, standard) / standard.shape[2])
+    standard *= (posteriors.sd / sd / np.maximum(spread, 1e-9)).astype(np.float32)[..., None]
+    standard += ((posteriors.mean - mean) / sd).astype(np.float32)[..., None]
+    size, chunks = len(mean), [standard[first : first + _CHUNK] for first in range(0, len(standard), _CHUNK)]
+
+    def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
+        parts = in_threads(lambda chunk: _reweighted(chunk, step[:size], step[size:]), chunks, n_jobs)
+        total = -np.sum(parts, axis=0) / len(standard)
+        return total[0], total[1:]
+
+    scales = [(max(-0.4, np.log(SD_RANGE[0] / s)), min(0.25, np.log(SD_RANGE[1] / s))) for s in sd]
+    options = {"maxfun": 30, "ftol": 1e-4 / len(standard), "gtol": 1e-5}
+    best = minimize(loss, np.zeros(2 * size), jac=True, bounds=[(-0.6, 0.6)] * size + scales, options=options)
+    new_sd = np.clip(sd * np.exp(best.x[size:]), *SD_RANGE)
+    return mean + sd * best.x[:size], new_sd, -best.fun * len(standard)
+
+
+def _effort(n_effective: float, n_kept: int) -> Effort:
+    n_draws = 256 * int(np.ceil(n_effective / 128))
+    return Effort(n_draws, int(n_effective), max(16 * n_draws, 2**15), n_kept)
+
+
+def final_effort(model: Model, n_learners: int) -> Effort:
+    """Small groups can afford more draws each, and rugged likelihoods need them."""
+    target = int(np.clip(600_000 / n_learners, 2000, 16_000 if model.rule.rugged else 6000))
+    return _effort(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)
+
+
+def learn_prior(sampler: Sampler, model: Model, learners: np.ndarray, max_iterations: int) -> GroupPrior:
+    """Alternate sampling and reweighting: cheaply while the prior is far off, then with care."""
+    mean, sd = np.array([parameter.prior for parameter in model.parameters], dtype=float).T
+    if len(learners) < LEAST_PARTICIPANTS:
+        return GroupPrior(mean, sd, 0, True)
+    careful = int(np.clip(80_000 / len(learners), 512, 2048))
+    # Most of the way is found on a spread of the participants, at a fraction of the cost.
+    few = learners[:: max(1, len(learners) // 128)]
+    stages = [(few, 256, 1.0), (learners, 256, 1.0), (learners, careful, _TOLERANCE)]
+    iteration = 0
+    for group, n_effective, tolerance in stages:
+        gain = np.inf
+        # Noise alone gives each of the prior's numbers a gain that falls with the number of draws.
+        while gain > tolerance + 8 * len(mean) / n_effective:
+            if iteration == max_iterations:
+                return GroupPrior(mean, sd, iteration, False)
+            posteriors = sampler.sample(group, mean, sd, _effort(n_effective, n_effective))
+            mean, sd, gain = _maximise(posteriors, mean, sd, sampler.n_jobs)
+            iteration += 1
+    return GroupPrior(mean, sd, iteration, True)
+
+
+def fit_em(model: Model, sequences: Sequences, seed: int, n_jobs: int | None, max_iterations: int) -> Estimates:
+    """Learn each session's prior, then sample every posterior under it."""
+    sampler = Sampler(model, sequences, seed, n_jobs)
+    sessions = sequences.learners.groupby("session", sort=False).indices
+    effort = final_effort(model, max(map(len, sessions.values())))
+    parts, groups, converged = [], [], []
+    for session, learners in sessions.items():
+        prior = learn_prior(sampler, model, learners, max_iterations)
+        if prior.n_iterations == 0:
+            sampler.sample(learners, prior.mean, prior.sd, _effort(512, 1))
+        parts.append(sampler.sample(learners, prior.mean, prior.sd, effort))
+        converged.append(prior.converged & (parts[-1].ess >= LEAST_ESS))
+        group = {"session": session, "parameter": model.parameter_names, "mean": prior.mean, "sd": prior.sd}
+        state = {"learned": prior.n_iterations > 0, "n_iterations": prior.n_iterations}
+        groups.append(pd.DataFrame(group | state))
+    order = np.argsort(np.concatenate(list(sessions.values())))
+    found = Posteriors(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))
+    fits = {
+        "log_likelihood": found.log_likelihood,
+        "log_evidence": found.log_evidence,
+        "converged": np.concatenate(converged)[order],
+        "ess": found.ess,
+        "log_evidence_mcse": np.sqrt(np.maximum(1 / found.ess - 1 / found.n_draws, 0)),
+    }
+    group = pd.concat(groups, ignore_index=True)
+    return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, group)

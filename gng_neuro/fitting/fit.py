@@ -1,0 +1,88 @@
+"""Fit a model to a trial table, or evaluate it at given parameters."""
+
+import logging
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from gng_neuro.errors import InputError, check_choice
+from gng_neuro.fitting.em import fit_em
+from gng_neuro.fitting.ml import fit_ml
+from gng_neuro.fitting.result import Fit, label, point_estimates
+from gng_neuro.models.catalog import get_model
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.program import build_program, log_likelihoods
+from gng_neuro.models.sequences import Restart, encode
+from gng_neuro.models.simulation import ParameterValues, parameter_matrix
+from gng_neuro.trials.reading import as_trials
+
+logger = logging.getLogger(__name__)
+Method = Literal["em", "ml", "mcmc"]
+
+
+def fit(
+    trials: pd.DataFrame,
+    model: str | Model = "adaptive-bayesian",
+    *,
+    method: Method = "em",
+    restart: Restart = "session",
+    seed: int = 0,
+    n_jobs: int | None = None,
+    max_iterations: int | None = None,
+) -> Fit:
+    """Fit a model to every participant and session.
+
+    Parameters
+    ----------
+    trials
+        A trial table, as from `read_trials`.
+    model
+        A model or its name.
+    method
+        ``em``: empirical Bayes, with one group prior per session. ``ml``: maximum likelihood per participant.
+        ``mcmc``: the full hierarchical posterior.
+    restart
+        Learning starts afresh in each ``session``; also at each ``run``, or at each change of a ``block`` column.
+    seed
+        Fixes the result, whatever the number of threads and the order of the rows.
+    n_jobs
+        Threads; by default one per core.
+    max_iterations
+        Stop ``em`` or ``mcmc`` after this many iterations, marking the fit as not converged.
+    """
+    check_choice("method", method, ["em", "ml", "mcmc"])
+    model, trials = get_model(model), as_trials(trials)
+    sequences = encode(trials, restart)
+    if not sequences.n_scored.any():
+        raise InputError("No trial has a known action. Name the column with --column action=NAME.")
+    with threadpool_limits(1):
+        if method == "ml":
+            found = fit_ml(model, sequences, seed, n_jobs)
+        else:
+            found = fit_em(model, sequences, seed, n_jobs, max_iterations or 150)
+    result = label(model, method, trials, sequences, found)
+    for notice in result.notices:
+        logger.warning(notice)
+    return result
+
+
+def evaluate(
+    trials: pd.DataFrame, model: str | Model, parameters: ParameterValues, *, restart: Restart = "session"
+) -> Fit:
+    """Likelihoods and regressors at given parameters, without fitting.
+
+    `parameters` is a table with ``subject`` and one natural-scale column per parameter, or a mapping from
+    each parameter to one value for everyone.
+    """
+    model, trials = get_model(model), as_trials(trials)
+    sequences = encode(trials, restart)
+    values = parameter_matrix(model, parameters, sequences.learners)
+    program = build_program(model, natural=True)
+    scores = [
+        log_likelihoods(program, sequences[learner], sequences.n_cues[learner], row[:, None].copy())[0]
+        for learner, row in enumerate(values)
+    ]
+    fits = pd.DataFrame({"log_likelihood": np.array(scores), "converged": True})
+    return label(model, "given", trials, sequences, point_estimates(model, sequences, values, fits))

@@ -1,0 +1,224 @@
+"""A mixture of Student-t densities that adapts to one participant's posterior.
+
+Component 0 is centred on the group prior and never adapts. Its tails are heavier than the prior's, which
+bounds every importance weight and keeps finding modes that the other components miss.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gng_neuro.models.compiling import compiled, inlined
+
+N_POINTS = 2**16
+_LEAST_SHARE = 0.02
+_PRIOR_SHARE = 0.08
+_BLOCK = 256
+
+
+class Mixture(NamedTuple):
+    """Shares (components,), centres (components, K) and lower Cholesky factors (components, K, K)."""
+
+    shares: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+
+
+def empty_mixture(n_components: int, n_parameters: int) -> Mixture:
+    """A mixture with all its mass on the prior's component."""
+    shares = np.zeros(n_components)
+    shares[0] = 1.0
+    scales = np.tile(np.eye(n_parameters), (n_components, 1, 1))
+    return Mixture(shares, np.zeros((n_components, n_parameters)), scales)
+
+
+@inlined
+def _degrees_of_freedom(n_parameters: int) -> int:
+    return 8 + n_parameters % 2  # the density's exponent is then whole, and needs no logarithm
+
+
+@cache
+def standard_points(n_parameters: int) -> tuple[np.ndarray, float]:
+    """Evenly spread standard Student-t points, shape (K, N_POINTS), and the log of the density's constant."""
+    df = _degrees_of_freedom.py_func(n_parameters)
+    # Roberts's additive recurrence: every run of consecutive points is evenly spread.
+    ratio = 2.0
+    for _ in range(60):
+        ratio = (1 + ratio) ** (1 / (n_parameters + 2))
+    uniform = (0.5 + np.outer(ratio ** -np.arange(1.0, n_parameters + 2), np.arange(1, N_POINTS + 1))) % 1
+    points = special.ndtri(uniform[1:]) * np.sqrt(df / special.chdtri(df, uniform[0]))
+    constant = special.gammaln((df + n_parameters) / 2) - special.gammaln(df / 2)
+    return points, constant - n_parameters / 2 * np.log(df * np.pi)
+
+
+@compiled
+def cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
+    """Write the lower factor of a small matrix, of which only the lower triangle is read."""
+    for i in range(len(matrix)):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            factor[i, j] = np.sqrt(max(rest, 1e-12)) if i == j else rest / factor[j, j]
+
+
+@compiled
+def _random_rotation(size: int, rng: np.random.Generator) -> np.ndarray:
+    rows = np.empty((size, size))
+    for i in range(size):
+        for k in range(size):
+            rows[i, k] = rng.standard_normal()
+        for j in range(i + 1):
+            product = 0.0
+            for k in range(size):
+                product += rows[i, k] * rows[j, k]
+            for k in range(size):
+                rows[i, k] = rows[i, k] / np.sqrt(product) if j == i else rows[i, k] - product * rows[j, k]
+    return rows
+
+
+@compiled
+def draw(mixture: Mixture, points: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw (K, n_draws) values, from each component in proportion to its share."""
+    size = len(points)
+    values = np.empty((size, n_draws))
+    done, due = 0, rng.random()
+    for c in range(len(mixture.shares)):
+        due += mixture.shares[c] * n_draws
+        while done < min(int(due), n_draws):
+            count = min(int(due) - done, n_draws - done, N_POINTS // 2)
+            first, rotation = int(rng.random() * (N_POINTS - count)), _random_rotation(size, rng)
+            for i in range(size):
+                row = values[i, done : done + count]
+                row[:] = mixture.centres[c, i]
+                for k in range(size):
+                    factor, source = 0.0, points[k, first:]
+                    for j in range(i + 1):
+                        factor += mixture.scales[c, i, j] * rotation[j, k]
+                    for n in range(count):
+                        row[n] += factor * source[n]
+            done += count
+    for i in range(size):  # rounding can leave the last draw unassigned
+        values[i, done:] = values[i, 0]
+    return values
+
+
+@compiled
+def _component(mixture: Mixture, c: int, values: np.ndarray, first: int, count: int, out: np.ndarray) -> None:
+    """Write a component's share times its density to out[-1], and 1 / (1 + distance² / df) to out[-2]."""
+    size, scale = len(values), mixture.scales[c]
+    df, height = _degrees_of_freedom(size), mixture.shares[c]
+    closeness, density = out[size], out[size + 1]
+    closeness[:count] = df
+    for i in range(size):
+        row, source, centre = out[i], values[i, first:], mixture.centres[c, i]
+        for n in range(count):
+            row[n] = source[n] - centre
+        for j in range(i):
+            factor, earlier = scale[i, j], out[j]
+            for n in range(count):
+                row[n] -= factor * earlier[n]
+        inverse = 1.0 / scale[i, i]
+        height *= inverse
+        for n in range(count):
+            row[n] *= inverse
+            closeness[n] += row[n] * row[n]
+    for n in range(count):
+        closeness[n] = df / closeness[n]
+        square = closeness[n] * closeness[n]
+        density[n] = height * square * square * closeness[n]
+    for _ in range((df + size) // 2 - 5):
+        for n in range(count):
+            density[n] *= closeness[n]
+
+
+@compiled
+def density(mixture: Mixture, values: np.ndarray) -> np.ndarray:
+    """The density at each column of `values`, without its constant."""
+    total = np.zeros(values.shape[1])
+    scratch = np.empty((len(values) + 2, _BLOCK))
+    for first in range(0, len(total), _BLOCK):
+        count = min(_BLOCK, len(total) - first)
+        for c in range(len(mixture.shares)):
+            if mixture.shares[c] > 0:
+                _component(mixture, c, values, first, count, scratch)
+                part, block = scratch[-1], total[first:]
+                for n in range(count):
+                    block[n] += part[n]
+    return total
+
+
+@compiled
+def _fit_component(
+    mixture: Mixture, c: int, values: np.ndarray, weights: np.ndarray, total: float, trust: float
+) -> None:
+    """Move a component towards weighted moments; `trust` is the share given to the new covariance."""
+    size, count = values.shape
+    centred, covariance = np.empty((size, count)), np.empty((size, size))
+    mass = 1e-300
+    for n in range(count):
+        mass += weights[n]
+    for i in range(size):
+        row, mean = values[i], 0.0
+        for n in range(count):
+            mean += weights[n] * row[n]
+        mixture.centres[c, i] = mean = mean / mass
+        for n in range(count):
+            centred[i, n] = row[n] - mean
+        for j in range(i + 1):
+            new = old = 0.0
+            left, right = centred[i], centred[j]
+            for n in range(count):
+                new += weights[n] * left[n] * right[n]
+            for k in range(j + 1):
+                old += mixture.scales[c, i, k] * mixture.scales[c, j, k]
+            covariance[i, j] = trust * new / total + (1 - trust) * old
+    cholesky(covariance, mixture.scales[c])
+
+
+@compiled
+def place(mixture: Mixture, c: int, values: np.ndarray, column: int, like: int, shrink: float) -> None:
+    """Centre component `c` on one draw, with a fraction of the scale of another component."""
+    for i in range(len(values)):
+        mixture.centres[c, i] = values[i, column]
+        for j in range(i + 1):
+            mixture.scales[c, i, j] = shrink * mixture.scales[like, i, j]
+
+
+@compiled
+def adapt(mixture: Mixture, values: np.ndarray, n_effective: float, n_steps: int, rng: np.random.Generator) -> None:
+    """Fit the mixture to equally weighted draws that are worth `n_effective` independent ones."""
+    size, count = values.shape
+    shares, n_components = mixture.shares, len(mixture.shares)
+    if shares[0] == 1.0:
+        _fit_component(mixture, 1, values, np.ones(count), float(count), 0.9)
+        for c in range(n_components - 1, 0, -1):
+            place(mixture, c, values, int(rng.random() * count), 1, 0.9)
+            shares[c] = (1 - _PRIOR_SHARE) / (n_components - 1)
+    parts = np.empty((n_components, size + 2, count))
+    total, weights = np.empty(count), np.empty(count)
+    df = _degrees_of_freedom(size)
+    for _ in range(n_steps):
+        total[:] = 1e-300
+        for c in range(1, n_components):
+            _component(mixture, c, values, 0, count, parts[c])
+            for n in range(count):
+                total[n] += parts[c, size + 1, n]
+        whole = 0.0
+        for c in range(1, n_components):
+            closeness, part, members = parts[c, size], parts[c, size + 1], 1e-300
+            for n in range(count):
+                responsibility = part[n] / total[n]
+                members += responsibility
+                # A fifth wider than the best fit: importance sampling suffers more from too narrow a proposal.
+                weights[n] = responsibility * closeness[n] * (1.2 * (df + size) / df)
+            evidence = members / count * n_effective
+            if evidence > 0.5:
+                _fit_component(mixture, c, values, weights, members, evidence / (evidence + 2.0 * size))
+            shares[c] = members / count + _LEAST_SHARE
+            whole += shares[c]
+        for c in range(1, n_components):
+            shares[c] *= (1 - _PRIOR_SHARE) / whole
+        shares[0] = _PRIOR_SHARE

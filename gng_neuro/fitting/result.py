@@ -1,0 +1,139 @@
+"""The result of fitting one model."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.errors import listing
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.regressors import regressors
+from gng_neuro.models.sequences import Sequences
+from gng_neuro.trials.schema import LEARNER, NO_LABEL, add_columns
+
+
+class Estimates(NamedTuple):
+    """What a fitter returns, without labels. Rows follow the learners, then the parameters."""
+
+    fits: pd.DataFrame
+    parameters: pd.DataFrame
+    group: pd.DataFrame
+    draws: np.ndarray
+    chains: dict[str, np.ndarray]
+
+
+def posterior_estimates(
+    model: Model, fits: pd.DataFrame, draws: np.ndarray, mean: np.ndarray, sd: np.ndarray, group: pd.DataFrame
+) -> Estimates:
+    """Summarise transformed draws, shape (learners, parameters, draws), and move them to the natural scale."""
+    limits = np.empty((2, *mean.shape))
+    for index, parameter in enumerate(model.parameters):
+        limits[:, :, index] = np.quantile(draws[:, index], [0.025, 0.975], axis=1)
+        draws[:, index] = parameter.to_natural(draws[:, index])
+    natural = {"estimate": mean, "lower": limits[0], "upper": limits[1]}
+    columns = {name: model.to_natural(values).ravel() for name, values in natural.items()}
+    parameters = pd.DataFrame(columns | {"transformed": mean.ravel(), "transformed_sd": sd.ravel()})
+    return Estimates(fits, parameters, group, draws, {})
+
+
+def point_estimates(model: Model, sequences: Sequences, values: np.ndarray, fits: pd.DataFrame) -> Estimates:
+    """Wrap natural-scale `values`, shape (learners, parameters). The log evidence is minus half the BIC."""
+    penalty = len(model.parameters) * np.log(np.maximum(sequences.n_scored, 1)) / 2
+    fits.insert(1, "log_evidence", fits["log_likelihood"] - penalty)
+    # A bound of 0 or 1 has no finite transform; such estimates count as lying 0.001 inside it.
+    inside = [(item.range[0] + 1e-3, item.range[1] - 1e-3) for item in model.parameters]
+    transformed = [p.to_transformed(np.clip(values[:, k], *inside[k])) for k, p in enumerate(model.parameters)]
+    columns = {"estimate": values.ravel(), "lower": np.nan, "upper": np.nan}
+    parameters = pd.DataFrame(columns | {"transformed": np.transpose(transformed).ravel(), "transformed_sd": np.nan})
+    return Estimates(fits, parameters, pd.DataFrame(), values[:, :, None], {})
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One model fitted to a trial table.
+
+    Attributes
+    ----------
+    model, method
+        What was fitted, and how: ``em``, ``ml``, ``mcmc``, or ``given`` for parameters that were supplied.
+    trials
+        The trial table.
+    fits
+        One row per participant and session, with log-likelihood, log evidence and diagnostics.
+    parameters
+        One row per participant, session and parameter: estimate and 95% interval on the natural scale, and
+        posterior mean and SD on the transformed scale.
+    group
+        Each session's Gaussian prior on the transformed scale; empty without one.
+    draws
+        Natural-scale posterior draws, shape (learners, parameters, draws); one draw for point estimates.
+    chains
+        Under ``mcmc``, the group-level chains by name.
+    """
+
+    model: Model
+    method: str
+    trials: pd.DataFrame
+    fits: pd.DataFrame
+    parameters: pd.DataFrame
+    group: pd.DataFrame
+    draws: np.ndarray
+    sequences: Sequences
+    chains: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT CONVERGED"
+        return (
+            f"<Fit of {self.model.name} by {self.method}: {self.fits['subject'].nunique()} participants, "
+            f"{len(self.trials)} trials, log evidence {self.log_evidence:.1f}, {state}>"
+        )
+
+    @property
+    def log_evidence(self) -> float:
+        """The log evidence, summed over participants and sessions."""
+        return float(self.fits["log_evidence"].sum())
+
+    @property
+    def converged(self) -> bool:
+        """Whether every participant's fit converged."""
+        return bool(self.fits["converged"].all())
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader of these results must know."""
+        found = []
+        if not self.converged:
+            who = self.fits.loc[~self.fits["converged"], "subject"].unique()
+            found.append(f"The {self.method} fit of {self.model.name} did not converge for: {listing(who)}.")
+        if "learned" in self.group:
+            for session in self.group.loc[~self.group["learned"], "session"].unique():
+                where = "" if session == NO_LABEL else f" in session {session}"
+                found.append(f"Too few participants{where} to learn a group prior: a fixed, weak one was used.")
+        return found
+
+    def estimates(self, column: str = "estimate") -> pd.DataFrame:
+        """A column of `parameters` as a wide table, with one row per participant and session."""
+        values = self.parameters[column].to_numpy().reshape(len(self.fits), -1)
+        return self.fits[LEARNER].join(pd.DataFrame(values, columns=self.model.parameter_names))
+
+    def regressors(self, *, sd: bool = False, n_jobs: int | None = None) -> pd.DataFrame:
+        """The trial table, in its own order, with each regressor's posterior mean (and SD, if asked)."""
+        values = regressors(self.model, self.trials, self.sequences, self.draws, sd=sd, n_jobs=n_jobs)
+        return add_columns(self.trials, values)
+
+    def to_arviz(self) -> Any:
+        """The chains of an ``mcmc`` fit, as the DataTree that ArviZ works on."""
+        from gng_neuro.fitting.diagnostics import to_arviz
+
+        return to_arviz(self)
+
+
+def label(model: Model, method: str, trials: pd.DataFrame, sequences: Sequences, found: Estimates) -> Fit:
+    """Attach participants' labels to a fitter's estimates."""
+    learners = sequences.learners.assign(model=model.name)
+    fits = learners.assign(n_trials=sequences.n_scored).join(found.fits)
+    fits["probability_per_trial"] = np.exp(fits["log_evidence"] / fits["n_trials"].where(fits["n_trials"] > 0))
+    rows = learners.loc[learners.index.repeat(len(model.parameters))].reset_index(drop=True)
+    parameters = rows.assign(parameter=model.parameter_names * len(learners)).join(found.parameters)
+    return Fit(model, method, trials, fits, parameters, found.group, found.draws, sequences, found.chains)

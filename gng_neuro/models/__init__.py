@@ -1,0 +1,1 @@
+"""Model declarations, the compiled kernel, and simulation."""

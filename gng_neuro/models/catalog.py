@@ -1,0 +1,28 @@
+"""The models that ship with the package, by name."""
+
+from gng_neuro.errors import check_choice
+from gng_neuro.models import bayesian, reinforcement
+from gng_neuro.models.declaration import Model
+
+MODELS = {model.name: model for model in [*reinforcement.MODELS, *bayesian.MODELS]}
+_SIGNED = "-signed"
+
+
+def get_model(model: str | Model) -> Model:
+    """Look a model up by name.
+
+    The suffix ``-signed``, as in ``rl-signed``, lets ``pavlovian_bias`` take either sign.
+
+    Examples
+    --------
+    >>> get_model("rw")
+    <Model rw: sensitivity, learning_rate, lapse>
+    """
+    if isinstance(model, Model):
+        return model
+    base = MODELS.get(model.removesuffix(_SIGNED))
+    if base and model.endswith(_SIGNED) and "pavlovian_bias" in base.parameter_names:
+        description = f"{base.name} with a Pavlovian bias of either sign"
+        return base.variant(model, reinforcement.SIGNED_PAVLOVIAN_BIAS, description=description)
+    check_choice("model", model, MODELS)
+    return MODELS[model]

@@ -1,0 +1,178 @@
+"""What a model is made of: an update rule, and parameters that feed it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from gng_neuro.errors import InputError, check_choice, listing
+
+Transform = Literal["identity", "log", "logit", "signed-logit"]
+#: Name -> (to the natural scale, to the fitted scale, range). The kernel knows them by position.
+TRANSFORMS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any], tuple[float, float]]] = {
+    "identity": (np.asarray, np.asarray, (-np.inf, np.inf)),
+    "log": (np.exp, np.log, (0.0, np.inf)),
+    "logit": (expit, logit, (0.0, 1.0)),
+    "signed-logit": (lambda x: np.tanh(x / 2), lambda x: 2 * np.arctanh(x), (-1.0, 1.0)),
+}
+#: What a rule's parameter is tied to: a number, a free parameter, or the product of several of these.
+Tie = float | str | tuple[float | str, ...]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A free parameter.
+
+    Attributes
+    ----------
+    name, meaning
+        Its column name, and a phrase for sidecars and docs.
+    transform
+        The scale on which its group prior is Gaussian. ``signed-logit`` maps -1..1 to the real line.
+    bounds
+        Limits under maximum likelihood, on the natural scale.
+    prior
+        Mean and SD of a weakly informative Gaussian on the transformed scale. It starts ``em``, is the
+        prior for a group too small to learn one, and centres the priors of ``mcmc``.
+    """
+
+    name: str
+    transform: Transform
+    bounds: tuple[float, float]
+    prior: tuple[float, float] = (0.0, 1.5)
+    meaning: str = ""
+
+    def __post_init__(self) -> None:
+        check_choice("transform", self.transform, TRANSFORMS)
+        low, high = self.range
+        if not (low <= self.bounds[0] < self.bounds[1] <= high and np.isfinite(self.bounds).all()):
+            raise InputError(
+                f"The bounds {self.bounds} of '{self.name}' must be finite, rise, and lie within "
+                f"{low} to {high}, the range of the {self.transform} transform."
+            )
+        if not self.prior[1] > 0:
+            raise InputError(f"The prior SD of '{self.name}' must be positive; it is {self.prior[1]}.")
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The values that the parameter can take."""
+        return TRANSFORMS[self.transform][2]
+
+    def to_natural(self, values: Any) -> np.ndarray:
+        """Map values from the transformed scale to the natural one."""
+        return TRANSFORMS[self.transform][0](values)
+
+    def to_transformed(self, values: Any) -> np.ndarray:
+        """Map values from the natural scale to the transformed one."""
+        return TRANSFORMS[self.transform][1](values)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """An update rule in scalar Python. Likelihood, regressors and simulation all come from it.
+
+    The functions get the parameters as attributes of ``p``, and the state as attributes of ``s``: the
+    shared fields, and the per-cue fields of the cue on screen. They set regressors as attributes of ``out``.
+
+    Attributes
+    ----------
+    parameters
+        Names in ``p``. One called ``lapse`` is the share of choices made at random.
+    per_cue, shared
+        Names in ``s``. All start at 0.
+    choose
+        ``choose(p, s, win, out)`` returns the log-odds of Go.
+    learn
+        ``learn(p, s, win, go, outcome, out)`` updates ``s``.
+    start
+        ``start(p, s)`` sets other starting values.
+    fade
+        ``fade(p, s)`` updates the per-cue state of each cue that was not shown.
+    at_cue, at_outcome
+        Name -> meaning of the regressors that ``choose`` and ``learn`` set.
+    rugged
+        Whether the likelihood has many narrow peaks. Fitters then search and sample harder.
+    """
+
+    parameters: tuple[str, ...]
+    per_cue: tuple[str, ...]
+    choose: Callable[..., float]
+    learn: Callable[..., None]
+    shared: tuple[str, ...] = ()
+    start: Callable[..., None] | None = None
+    fade: Callable[..., None] | None = None
+    at_cue: Mapping[str, str] = field(default_factory=dict)
+    at_outcome: Mapping[str, str] = field(default_factory=dict)
+    rugged: bool = False
+    equations: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """An update rule with its free parameters.
+
+    Attributes
+    ----------
+    ties
+        The value of each of the rule's parameters that is not a free parameter of the same name: a number,
+        the name of a free parameter, or a tuple of these to be multiplied.
+    """
+
+    name: str
+    rule: Rule
+    parameters: tuple[Parameter, ...]
+    ties: Mapping[str, Tie] = field(default_factory=dict)
+    description: str = ""
+    citation: str = ""
+
+    def __post_init__(self) -> None:
+        names = self.parameter_names
+        if not self.name.replace("-", "").replace("_", "").isalnum():
+            raise InputError(f"The model name '{self.name}' names files: use letters, digits, - and _.")
+        if len(set(names)) < len(names) or not names:
+            raise InputError(f"The model '{self.name}' needs distinct parameters; it has: {listing(names)}.")
+        for name in self.ties:
+            check_choice("parameter of the rule called", name, self.rule.parameters)
+        used = {part for name in self.rule.parameters for part in self.factors(name) if isinstance(part, str)}
+        if missing := sorted(used - set(names)):
+            raise InputError(f"The model '{self.name}' lacks {listing(missing)}. Add it, or tie it.")
+        if idle := sorted(set(names) - used):
+            raise InputError(f"In the model '{self.name}', nothing uses {listing(idle)}. Remove it.")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {', '.join(self.parameter_names)}>"
+
+    @property
+    def parameter_names(self) -> list[str]:
+        """Names of the free parameters."""
+        return [parameter.name for parameter in self.parameters]
+
+    def factors(self, rule_parameter: str) -> tuple[float | str, ...]:
+        """The numbers and free parameters whose product is one of the rule's parameters."""
+        tie = self.ties.get(rule_parameter, rule_parameter)
+        return tie if isinstance(tie, tuple) else (tie,)
+
+    def to_natural(self, values: np.ndarray) -> np.ndarray:
+        """Map an array whose second axis runs over the parameters to the natural scale."""
+        return np.stack([item.to_natural(values[:, k]) for k, item in enumerate(self.parameters)], axis=1)
+
+    def variant(self, name: str, *add: Parameter, description: str = "", **ties: Tie) -> Self:
+        """Derive a model: add or replace parameters, and tie or fix those of the rule.
+
+        Parameters that nothing uses any more are dropped.
+
+        Examples
+        --------
+        >>> from gng_neuro import get_model
+        >>> get_model("rl").variant("rl-no-lapse", lapse=0.0)
+        <Model rl-no-lapse: sensitivity, learning_rate, pavlovian_bias, go_bias>
+        """
+        added = {parameter.name: parameter for parameter in add}
+        merged = {key: tie for key, tie in self.ties.items() if key not in added} | ties
+        tied = [merged.get(key, key) for key in self.rule.parameters]
+        used = [part for tie in tied for part in (tie if isinstance(tie, tuple) else (tie,))]
+        known = {parameter.name: parameter for parameter in self.parameters} | added
+        kept = [known[key] for key in dict.fromkeys([*used, *added]) if isinstance(key, str) and key in known]
+        return replace(self, name=name, parameters=tuple(kept), ties=merged, description=description)

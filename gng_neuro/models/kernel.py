@@ -1,0 +1,258 @@
+"""The loops that run an update rule over trials and lanes.
+
+The functions with a leading underscore are templates. `_specialise` copies them for one rule and fills in the
+names declared below, which lets numba inline the rule and still cache the result on disk.
+"""
+
+from functools import cache
+from typing import Any
+
+from numba.core.errors import NumbaError
+
+from gng_neuro.errors import InputError
+from gng_neuro.models.compiling import c_function, inlined, with_globals
+from gng_neuro.models.declaration import Rule
+from gng_neuro.models.lanes import KERNEL, STRIDE, record_maker, record_mover
+from gng_neuro.models.sequences import (
+    ACTION,
+    BETTER_GO,
+    BETTER_NOGO,
+    CUE,
+    GO,
+    LEARNS,
+    N_COLUMNS,
+    OUTCOME,
+    RESTART,
+    SCORED,
+    SIMULATED,
+    WIN,
+)
+from gng_neuro.models.vector_math import LN2, from_bits, log, power_of_two, sigmoid, split_exponent, at_most, at_least, LOG2_E, MOST_POWER, to_bits
+
+_BATCH = 6  # choices scored together, with one division
+_CERTAIN = 60.0  # base-two log-odds at which a probability rounds to 1; a batch of these cannot overflow
+# Rows of the workspace: the result, scratch, pending log-odds, then parameters, shared state and cue states.
+RESULT_ROW, PARAMETER_ROW = 0, 3 + _BATCH
+_PRODUCT, _EXPONENT, _JOINT, _PENDING = range(0, 4 * STRIDE, STRIDE)
+# Rows of each trial's trace, followed by the rule's regressors. To simulate, put uniform draws in the last two.
+TRACED = ("p_go", "p_action", "go", "outcome")
+_P_GO, _P_ACTION, _GO, _OUTCOME, _REGRESSORS = range(5)
+
+start: Any = None
+choose: Any = None
+learn: Any = None
+fade: Any = None
+new_parameters: Any = None
+new_state: Any = None
+new_regressors: Any = None
+load_parameters: Any = None
+load_shared: Any = None
+load_cue: Any = None
+store_shared: Any = None
+store_cue: Any = None
+store_at_cue: Any = None
+store_at_outcome: Any = None
+SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = 0
+
+
+def _nothing(p: Any, s: Any) -> None:
+    pass
+
+
+def _load(p: Any, s: Any, work: Any, cue: int, lane: int) -> None:
+    load_parameters(p, work, PARAMETER_ROW, lane)
+    load_shared(s, work, SHARED_ROW, lane)
+    load_cue(s, work, CUE_ROW + cue * N_PER_CUE, lane)
+
+
+def _store(s: Any, work: Any, cue: int, lane: int) -> None:
+    store_shared(s, work, SHARED_ROW, lane)
+    store_cue(s, work, CUE_ROW + cue * N_PER_CUE, lane)
+
+
+def _restart(work: Any, n_cues: int, n_lanes: int) -> None:
+    for cue in range(n_cues):
+        for lane in range(n_lanes):
+            p, s = new_parameters(), new_state()
+            load_parameters(p, work, PARAMETER_ROW, lane)
+            start(p, s)
+            _store(s, work, cue, lane)
+
+
+def _fade_others(work: Any, shown: int, n_cues: int, n_lanes: int) -> None:
+    for cue in range(n_cues if FADES else 0):
+        for lane in range(n_lanes if cue != shown else 0):
+            p, s = new_parameters(), new_state()
+            _load(p, s, work, cue, lane)
+            fade(p, s)
+            store_cue(s, work, CUE_ROW + cue * N_PER_CUE, lane)
+
+
+def _with_lapse(probability: float, work: Any, lane: int) -> float:
+    return probability + work[LAPSE_ROW * STRIDE + lane] * (0.5 - probability) if LAPSE_ROW else probability
+
+
+def _step(work: Any, cue: int, win: bool, go: bool, outcome: float, learns: bool, slot: int, n_lanes: int) -> None:
+    # LLVM reloads literals on every pass, but keeps values that it cannot foresee in registers.
+    one = float(min(n_lanes, 1))
+    scale, least, most = (LOG2_E if go else -LOG2_E) * one, -MOST_POWER * one, _CERTAIN * one
+    for lane in range(n_lanes):
+        p, s, out = new_parameters(), new_state(), new_regressors()
+        _load(p, s, work, cue, lane)
+        work[_PENDING + slot * STRIDE + lane] = at_most(at_least(scale * choose(p, s, win, out), least), most)
+        if learns:
+            learn(p, s, win, go, outcome, out)
+            _store(s, work, cue, lane)
+
+
+def _step_by_outcome(work: Any, cue: int, win: bool, go: bool, outcome: float, slot: int, n_lanes: int) -> None:
+    # Constant arguments give each kind of trial its own loop, free of branches.
+    if win and outcome:
+        _step(work, cue, True, go, 1.0, True, slot, n_lanes)
+    elif win:
+        _step(work, cue, True, go, 0.0, True, slot, n_lanes)
+    elif outcome:
+        _step(work, cue, False, go, -1.0, True, slot, n_lanes)
+    else:
+        _step(work, cue, False, go, 0.0, True, slot, n_lanes)
+
+
+def _multiply_pending(work: Any, first: int, count: int, n_lanes: int) -> bool:
+    """Put the joint probability of some pending choices in its row; say whether any lane underflowed."""
+    underflows = 0
+    for lane in range(n_lanes):
+        half_lapse = 0.5 * work[LAPSE_ROW * STRIDE + lane]
+        numerator = denominator = 1.0
+        for slot in range(first, first + count):
+            taken, other = power_of_two(work[_PENDING + slot * STRIDE + lane])
+            numerator *= taken + half_lapse * (other - taken) if LAPSE_ROW else taken
+            denominator *= taken + other
+        work[_JOINT + lane] = numerator / denominator
+        underflows += work[_JOINT + lane] < 1e-150
+    return underflows > 0
+
+
+def _accumulate(work: Any, n_lanes: int) -> None:
+    # The likelihood is kept as a mantissa and an exponent: no logarithm per trial, and no underflow.
+    for lane in range(n_lanes):
+        work[_PRODUCT + lane], exponent = split_exponent(work[_PRODUCT + lane] * work[_JOINT + lane])
+        work[_EXPONENT + lane] = from_bits(to_bits(work[_EXPONENT + lane]) + exponent)
+
+
+def _score(work: Any, n_pending: int, n_lanes: int) -> None:
+    if n_pending == _BATCH and not _multiply_pending(work, 0, _BATCH, n_lanes):
+        _accumulate(work, n_lanes)
+    else:
+        for slot in range(n_pending):
+            _multiply_pending(work, slot, 1, n_lanes)
+            _accumulate(work, n_lanes)
+
+
+def _likelihood(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, trace: Any) -> None:
+    for lane in range(n_lanes):
+        work[_PRODUCT + lane], work[_EXPONENT + lane] = 1.0, 0.0
+    slot, last = 0, (n_trials - 1) * N_COLUMNS
+    for at in range(0, last + 1, N_COLUMNS):
+        cue, win, go = int(trials[at + CUE]), trials[at + WIN] != 0, trials[at + ACTION] == GO
+        if trials[at + RESTART]:
+            _restart(work, n_cues, n_lanes)
+        if not trials[at + LEARNS]:
+            _step(work, cue, win, go, 0.0, False, slot, n_lanes)
+        else:
+            if go:
+                _step_by_outcome(work, cue, win, True, trials[at + OUTCOME], slot, n_lanes)
+            else:
+                _step_by_outcome(work, cue, win, False, trials[at + OUTCOME], slot, n_lanes)
+            _fade_others(work, cue, n_cues, n_lanes)
+        slot += trials[at + SCORED] != 0
+        if slot == _BATCH or at == last:
+            _score(work, slot, n_lanes)
+            slot = 0
+    for lane in range(n_lanes):
+        work[_PRODUCT + lane] = log(work[_PRODUCT + lane]) + to_bits(work[_EXPONENT + lane]) * LN2
+
+
+def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, trace: Any) -> None:
+    for trial in range(n_trials):
+        at, row = trial * N_COLUMNS, trial * N_TRACED
+        cue, win, action = int(trials[at + CUE]), trials[at + WIN] != 0, trials[at + ACTION]
+        outcome, better_go, better_nogo = trials[at + OUTCOME], trials[at + BETTER_GO], trials[at + BETTER_NOGO]
+        if trials[at + RESTART]:
+            _restart(work, n_cues, n_lanes)
+        for lane in range(n_lanes):
+            p, s, out = new_parameters(), new_state(), new_regressors()
+            _load(p, s, work, cue, lane)
+            log_odds = choose(p, s, win, out)
+            cell = row * STRIDE + lane
+            p_go = _with_lapse(sigmoid(log_odds), work, lane) + 0.0 * log_odds  # a NaN from the rule stays visible
+            go = trace[cell + _GO * STRIDE] < p_go if action == SIMULATED else action == GO
+            better = trace[cell + _OUTCOME * STRIDE] < (better_go if go else better_nogo)
+            drawn = (1.0 if better else 0.0) - (0.0 if win else 1.0)
+            trace[cell + _P_GO * STRIDE] = p_go
+            trace[cell + _P_ACTION * STRIDE] = p_go if go else _with_lapse(sigmoid(-log_odds), work, lane)
+            trace[cell + _GO * STRIDE] = 1.0 if go else 0.0
+            trace[cell + _OUTCOME * STRIDE] = drawn if action == SIMULATED else outcome
+            store_at_cue(out, trace, row + _REGRESSORS, lane)
+        if trials[at + LEARNS]:
+            for lane in range(n_lanes):
+                p, s, out = new_parameters(), new_state(), new_regressors()
+                _load(p, s, work, cue, lane)
+                cell = row * STRIDE + lane
+                learn(p, s, win, trace[cell + _GO * STRIDE] != 0, trace[cell + _OUTCOME * STRIDE], out)
+                _store(s, work, cue, lane)
+                store_at_outcome(out, trace, row + _REGRESSORS + N_AT_CUE, lane)
+            _fade_others(work, cue, n_cues, n_lanes)
+
+
+def traced_names(rule: Rule) -> list[str]:
+    """What each row of a trial's trace holds."""
+    return [*TRACED, *rule.at_cue, *rule.at_outcome]
+
+
+def first_cue_row(rule: Rule) -> int:
+    """The row of the workspace at which the cues' states begin."""
+    return PARAMETER_ROW + len(rule.parameters) + len(rule.shared)
+
+
+@cache
+def _specialise(rule: Rule) -> dict[str, Any]:
+    n_shared, n_per_cue, n_at_cue = len(rule.shared), len(rule.per_cue), len(rule.at_cue)
+    names = globals() | {
+        "start": inlined(rule.start or _nothing),
+        "choose": inlined(rule.choose),
+        "learn": inlined(rule.learn),
+        "fade": inlined(rule.fade or _nothing),
+        "new_parameters": record_maker(rule.parameters),
+        "new_state": record_maker([*rule.shared, *rule.per_cue]),
+        "new_regressors": record_maker([*rule.at_cue, *rule.at_outcome]),
+        "load_parameters": record_mover(0, len(rule.parameters), store=False),
+        "load_shared": record_mover(0, n_shared, store=False),
+        "load_cue": record_mover(n_shared, n_per_cue, store=False),
+        "store_shared": record_mover(0, n_shared, store=True),
+        "store_cue": record_mover(n_shared, n_per_cue, store=True),
+        "store_at_cue": record_mover(0, n_at_cue, store=True),
+        "store_at_outcome": record_mover(n_at_cue, len(rule.at_outcome), store=True),
+        "SHARED_ROW": PARAMETER_ROW + len(rule.parameters),
+        "CUE_ROW": first_cue_row(rule),
+        "N_PER_CUE": n_per_cue,
+        "N_AT_CUE": n_at_cue,
+        "N_TRACED": len(traced_names(rule)),
+        "LAPSE_ROW": PARAMETER_ROW + rule.parameters.index("lapse") if "lapse" in rule.parameters else 0,
+        "FADES": rule.fade is not None,
+    }
+    scoring = (_multiply_pending, _accumulate, _score)
+    for step in (_load, _store, _restart, _fade_others, _with_lapse, _step, _step_by_outcome, *scoring):
+        names[step.__name__] = inlined(with_globals(step, names))
+    return names
+
+
+@cache
+def kernel(rule: Rule, traced: bool) -> Any:
+    """Compile a rule's likelihood, or the trace that gives its regressors and simulations."""
+    try:
+        return c_function(with_globals(_trace if traced else _likelihood, _specialise(rule)), KERNEL)
+    except NumbaError as error:
+        raise InputError(
+            "The update rule cannot be compiled. It may use numbers, `math`, functions compiled with numba, "
+            f"and only the fields that the Rule declares. Numba says:\n{error}"
+        ) from error

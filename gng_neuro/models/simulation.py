@@ -1,0 +1,169 @@
+"""Free-running simulation of a model on a design or on a study's own cue sequences."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.errors import InputError, check_choice, listing
+from gng_neuro.models.catalog import get_model
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.kernel import TRACED
+from gng_neuro.models.lanes import STRIDE
+from gng_neuro.models.program import Program, build_program, run_trace
+from gng_neuro.models.sequences import (
+    ACTION,
+    BETTER_GO,
+    BETTER_NOGO,
+    LEARNS,
+    SIMULATED,
+    Restart,
+    Sequences,
+    encode,
+)
+from gng_neuro.trials.designs import Design, get_design, schedule
+from gng_neuro.trials.reading import as_trials
+from gng_neuro.trials.schema import COLUMNS, LEARNER, NO_LABEL, accuracy
+
+_GO, _OUTCOME = TRACED.index("go"), TRACED.index("outcome")
+#: Per parameter, one value for everyone or one per learner; or a table with a row per learner.
+ParameterValues = Mapping[str, float | np.ndarray] | pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Simulated `trials`, and the true `parameters` with one row per learner."""
+
+    trials: pd.DataFrame
+    parameters: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Simulation: {len(self.parameters)} learners, {len(self.trials)} trials>"
+
+
+def parameter_matrix(model: Model, values: ParameterValues, learners: pd.DataFrame) -> np.ndarray:
+    """Check natural-scale values and arrange them as (learners, parameters). Tables join by label."""
+    if isinstance(values, pd.DataFrame) and "subject" in values:
+        keys = [name for name in LEARNER if name in values]
+        labelled = values.assign(**{key: values[key].fillna(NO_LABEL).astype(str) for key in keys})
+        if labelled.duplicated(keys).any():
+            raise InputError("The parameter table repeats a participant. Give one row per learner.")
+        values = learners[keys].merge(labelled, how="left", on=keys)
+    if missing := [name for name in model.parameter_names if name not in values]:
+        raise InputError(f"The model '{model.name}' needs a value for {listing(missing)}.")
+    matrix = np.empty((len(learners), len(model.parameters)))
+    for index, parameter in enumerate(model.parameters):
+        given = np.asarray(values[parameter.name], dtype=float).ravel()
+        if len(given) not in (1, len(learners)):
+            raise InputError(f"'{parameter.name}' has {len(given)} values. Give 1 or {len(learners)}.")
+        matrix[:, index] = given
+        low, high = parameter.range
+        usable = np.isfinite(matrix[:, index]) & (matrix[:, index] >= low) & (matrix[:, index] <= high)
+        if not usable.all():
+            raise InputError(
+                f"'{parameter.name}' is missing or outside {low} to {high} for "
+                f"{listing(learners['subject'][~usable])}. Give values on the natural scale."
+            )
+    return matrix
+
+
+def chances_of_better_outcome(trials: pd.DataFrame, contingency: float | None = None) -> np.ndarray:
+    """Chance of the better outcome after Go and after NoGo, shape (trials, 2).
+
+    Without a `contingency`, it is the observed rate after correct and after wrong actions. A cue with no
+    correct action gets the rate observed for it after each action.
+    """
+    better = trials["outcome"] + (trials["valence"] == "avoid") if "outcome" in trials else None
+    if contingency is None:
+        assert better is not None
+        rates = better.groupby(accuracy(trials)).mean()
+        after_correct = rates.get(1.0, 1 - rates.get(0.0, 0.5))
+        after_error = rates.get(0.0, 1 - after_correct)
+    else:
+        after_correct, after_error = contingency, 1 - contingency
+    chances = np.column_stack(
+        [np.where(trials["correct_action"] == action, after_correct, after_error) for action in ("go", "nogo")]
+    )
+    neutral = trials["correct_action"].isna().to_numpy()
+    if better is not None and neutral.any():
+        cue = [trials[name] for name in [*LEARNER, "cue"]]
+        overall = better.groupby(cue).transform("mean").fillna(0.5)
+        for column, action in enumerate(("go", "nogo")):
+            rate = better.where(trials["action"] == action).groupby(cue).transform("mean").fillna(overall)
+            chances[neutral, column] = rate[neutral]
+    return chances
+
+
+def play(
+    program: Program, sequences: Sequences, learner: int, chances: np.ndarray, values: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Let each column of `values` play one learner's cues. Return Go and outcome, shape (trials, columns)."""
+    matrix = sequences[learner].copy()
+    matrix[:, ACTION], matrix[:, LEARNS] = SIMULATED, 1
+    matrix[:, [BETTER_GO, BETTER_NOGO]] = chances[sequences.positions(learner)]
+    n_lanes = values.shape[1]
+    trace = np.empty((len(matrix), program.n_traced, STRIDE))
+    trace[:, [_GO, _OUTCOME], :n_lanes] = rng.random((len(matrix), 2, n_lanes))
+    run_trace(program, matrix, sequences.n_cues[learner], np.ascontiguousarray(values, dtype=float), trace)
+    return trace[:, _GO, :n_lanes].copy(), trace[:, _OUTCOME, :n_lanes].copy()
+
+
+def simulate(
+    model: str | Model,
+    design: str | Design | pd.DataFrame = "guitartmasip2012",
+    *,
+    n_participants: int = 30,
+    parameters: ParameterValues | None = None,
+    restart: Restart = "session",
+    seed: int = 0,
+) -> Simulation:
+    """Simulate a study.
+
+    Parameters
+    ----------
+    model
+        A model or its name.
+    design
+        A design or its name, or a trial table whose participants, cue orders and outcome rates are reused.
+    n_participants
+        How many play a design.
+    parameters
+        True values on the natural scale: a number or one per learner for each name, or a table with
+        ``subject``. Parameters not given are drawn from their declared priors.
+    restart
+        Where learning starts afresh.
+    seed
+        Fixes the result.
+
+    Examples
+    --------
+    >>> simulate("rl", "moutoussis2018", n_participants=10, parameters={"lapse": 0.05})
+    <Simulation: 10 learners, 1440 trials>
+    """
+    model = get_model(model)
+    rng = np.random.default_rng(seed)
+    if isinstance(design, pd.DataFrame):
+        trials = as_trials(design)
+        chances = chances_of_better_outcome(trials)
+        # Signals and response times belong to the real choices, so they do not carry over.
+        trials = trials[[name for name in [*COLUMNS, "block"] if name in trials and name != "response_time"]]
+    else:
+        trials = schedule(get_design(design), n_participants, rng)
+        chances = chances_of_better_outcome(trials, get_design(design).contingency)
+    sequences = encode(trials, restart)
+    drawn = {p.name: p.to_natural(rng.normal(*p.prior, len(sequences))) for p in model.parameters}
+    if not isinstance(parameters, pd.DataFrame):
+        for name in parameters or {}:
+            check_choice(f"parameter of '{model.name}' called", name, drawn)
+        parameters = {**drawn, **(parameters or {})}
+    values = parameter_matrix(model, parameters, sequences.learners)
+
+    program = build_program(model, natural=True, traced=True)
+    go, outcome = np.empty((2, len(trials), 1))
+    for learner in range(len(sequences)):
+        rows = sequences.positions(learner)
+        go[rows], outcome[rows] = play(program, sequences, learner, chances, values[learner, :, None], rng)
+    trials = trials.assign(action=np.where(go[:, 0], "go", "nogo"), outcome=outcome[:, 0])
+    trials = trials[[name for name in [*COLUMNS, "block"] if name in trials]]
+    return Simulation(trials, sequences.learners.join(pd.DataFrame(values, columns=model.parameter_names)))

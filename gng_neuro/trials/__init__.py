@@ -1,0 +1,1 @@
+"""The trial table: its schema, its readers and the task designs."""

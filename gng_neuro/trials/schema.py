@@ -1,0 +1,102 @@
+"""The columns of the trial table, and the order in which a learner meets its rows."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.errors import InputError, listing, suggestion
+
+#: The label of a session, task or run that the study does not name.
+NO_LABEL = "n/a"
+LABELS = ["subject", "session", "task", "run"]
+KEYS = [*LABELS, "trial"]
+#: One learner: values start afresh for each combination of these.
+LEARNER = ["subject", "session"]
+TIMES = ["response_time", "onset", "target_onset", "outcome_onset"]
+
+COLUMNS = {
+    "subject": "Participant label, without 'sub-'.",
+    "session": "Session label. Learning starts afresh in each session.",
+    "task": "Task label.",
+    "run": "Run label. Learning carries over runs.",
+    "trial": "Order of the trial within its run.",
+    "cue": "Label of the cue shown.",
+    "valence": "'win' or 'avoid'.",
+    "correct_action": "'go' or 'nogo'; n/a for a cue with no better action.",
+    "action": "'go' or 'nogo'; n/a if unknown (outside the likelihood, and nothing is learned).",
+    "outcome": "1 or 0 after win cues, 0 or -1 after avoid cues; n/a if unknown (nothing is learned).",
+    "response_time": "Response time in seconds.",
+    "onset": "Onset of the cue in seconds.",
+    "target_onset": "Onset of the target in seconds.",
+    "outcome_onset": "Onset of the outcome in seconds.",
+}
+
+#: Condition name -> (correct action, valence).
+CONDITIONS = {
+    "Go to win": ("go", "win"),
+    "Go to avoid": ("go", "avoid"),
+    "NoGo to win": ("nogo", "win"),
+    "NoGo to avoid": ("nogo", "avoid"),
+}
+
+
+def natural_key(label: object) -> tuple[list[str | int], str]:
+    """Sort key that puts run 2 before run 10."""
+    parts = re.split(r"([0-9]+)", str(label))
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(label)
+
+
+def natural_rank(labels: pd.Series) -> np.ndarray:
+    """Number each row by the place of its label in natural order."""
+    codes, names = pd.factorize(labels, use_na_sentinel=False)
+    order = sorted(range(len(names)), key=list(map(natural_key, names)).__getitem__)
+    return np.argsort(order)[codes]
+
+
+def time_order(trials: pd.DataFrame) -> np.ndarray:
+    """Row positions sorted by participant, session, run and trial; absent columns are passed over."""
+    keys = [natural_rank(trials[name]) for name in LABELS if name in trials]
+    within_run = trials["trial"].to_numpy() if "trial" in trials else np.arange(len(trials))
+    return np.lexsort([within_run, *reversed(keys)])
+
+
+def conditions(trials: pd.DataFrame) -> pd.Series:
+    """Name each trial's condition; missing where the cue has no correct action."""
+    names = pd.Series(pd.Categorical([None] * len(trials), list(CONDITIONS)), trials.index, name="condition")
+    for name, (action, valence) in CONDITIONS.items():
+        names[(trials["correct_action"] == action) & (trials["valence"] == valence)] = name
+    return names
+
+
+def accuracy(trials: pd.DataFrame) -> pd.Series:
+    """1 for a correct action, 0 for an error, and missing where either action is unknown."""
+    known = trials["action"].notna() & trials["correct_action"].notna()
+    return (trials["action"] == trials["correct_action"]).astype(float).where(known).rename("accuracy")
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[str], purpose: str) -> None:
+    """Raise an `InputError` unless each named column is there and holds a value."""
+    for name in names:
+        if name not in table:
+            raise InputError(
+                f"{purpose} needs a column '{name}'.{suggestion(name, table.columns)} "
+                f"The table has: {listing(table.columns, 30)}."
+            )
+        if table[name].isna().all():
+            remedy = f" Name its source with --column {name}=NAME." if name in COLUMNS else ""
+            raise InputError(f"{purpose} needs values in the column '{name}', which is empty.{remedy}")
+
+
+def add_columns(table: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """Append columns; a column of the table whose name is taken is kept as `source_<name>`."""
+    taken = {*table.columns, *new.columns}
+    renamed = {}
+    for name in table.columns.intersection(new.columns):
+        spare = f"source_{name}"
+        while spare in taken:
+            spare = f"source_{spare}"
+        taken.add(spare)
+        renamed[name] = spare
+    return pd.concat([table.rename(columns=renamed), new], axis=1)
