@@ -43,7 +43,9 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
     for session, rows in fits[0].fits.groupby("session", sort=False).indices.items():
         n_trials = fits[0].fits["n_trials"].iloc[rows].sum()
         total = evidence.iloc[rows].sum()
-        table = pd.DataFrame({"session": session, "model": total.index, "n": len(rows), "log_evidence": total})
+        table = pd.DataFrame(
+            {"session": session, "model": total.index, "n": len(rows), "log_evidence": total}
+        )
         if fits[0].group.empty:
             table["bic"] = -2 * total
         else:

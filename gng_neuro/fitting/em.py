@@ -118,7 +118,9 @@ def learn_prior(sampler: Sampler, model: Model, learners: np.ndarray, max_iterat
     return GroupPrior(mean, sd, iteration, True)
 
 
-def fit_em(model: Model, sequences: Sequences, seed: int, n_jobs: int | None, max_iterations: int) -> Estimates:
+def fit_em(
+    model: Model, sequences: Sequences, seed: int, n_jobs: int | None, max_iterations: int
+) -> Estimates:
     """Learn each session's prior, then sample every posterior under it."""
     sampler = Sampler(model, sequences, seed, n_jobs)
     sessions = sequences.learners.groupby("session", sort=False).indices
@@ -142,5 +144,5 @@ def fit_em(model: Model, sequences: Sequences, seed: int, n_jobs: int | None, ma
         "ess": found.ess,
         "log_evidence_mcse": np.sqrt(np.maximum(1 / found.ess - 1 / found.n_draws, 0)),
     }
-    group = pd.concat(groups, ignore_index=True)
-    return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, group)
+    priors = pd.concat(groups, ignore_index=True)
+    return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, priors)

@@ -188,7 +188,9 @@ def place(mixture: Mixture, c: int, values: np.ndarray, column: int, like: int, 
 
 
 @compiled
-def adapt(mixture: Mixture, values: np.ndarray, n_effective: float, n_steps: int, rng: np.random.Generator) -> None:
+def adapt(
+    mixture: Mixture, values: np.ndarray, n_effective: float, n_steps: int, rng: np.random.Generator
+) -> None:
     """Fit the mixture to equally weighted draws that are worth `n_effective` independent ones."""
     size, count = values.shape
     shares, n_components = mixture.shares, len(mixture.shares)

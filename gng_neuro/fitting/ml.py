@@ -59,7 +59,9 @@ def _evolve(
                 step = 0.4 + (bits >> 31 & 63) / 128
                 kept = (bits >> 37 & 1023) * 2 * size >> 10  # half of the offspring keep one coordinate
                 for i in range(size):
-                    moved = cube[i, n] + step * (cube[i, guide] - cube[i, n] + cube[i, first + a] - cube[i, b])
+                    moved = cube[i, n] + step * (
+                        cube[i, guide] - cube[i, n] + cube[i, first + a] - cube[i, b]
+                    )
                     # Overshooting the cube a little lets maxima on a bound be reached without trapping there.
                     inside = -0.02 < moved < 1.02
                     moved = moved if inside else 0.5 * (cube[i, n] + (1.02 if moved > 1 else -0.02))
@@ -114,4 +116,6 @@ def fit_ml(model: Model, sequences: Sequences, seed: int, n_jobs: int | None) ->
         n_jobs,
     )
     values, log_likelihood, converged = map(np.array, zip(*found, strict=True))
-    return point_estimates(model, sequences, values, pd.DataFrame({"log_likelihood": log_likelihood, "converged": converged}))
+    return point_estimates(
+        model, sequences, values, pd.DataFrame({"log_likelihood": log_likelihood, "converged": converged})
+    )

@@ -1,7 +1,7 @@
 """The result of fitting one model."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -43,9 +43,13 @@ def point_estimates(model: Model, sequences: Sequences, values: np.ndarray, fits
     fits.insert(1, "log_evidence", fits["log_likelihood"] - penalty)
     # A bound of 0 or 1 has no finite transform; such estimates count as lying 0.001 inside it.
     inside = [(item.range[0] + 1e-3, item.range[1] - 1e-3) for item in model.parameters]
-    transformed = [p.to_transformed(np.clip(values[:, k], *inside[k])) for k, p in enumerate(model.parameters)]
+    transformed = [
+        p.to_transformed(np.clip(values[:, k], *inside[k])) for k, p in enumerate(model.parameters)
+    ]
     columns = {"estimate": values.ravel(), "lower": np.nan, "upper": np.nan}
-    parameters = pd.DataFrame(columns | {"transformed": np.transpose(transformed).ravel(), "transformed_sd": np.nan})
+    parameters = pd.DataFrame(
+        columns | {"transformed": np.transpose(transformed).ravel(), "transformed_sd": np.nan}
+    )
     return Estimates(fits, parameters, pd.DataFrame(), values[:, :, None], {})
 
 
@@ -109,7 +113,9 @@ class Fit:
         if "learned" in self.group:
             for session in self.group.loc[~self.group["learned"], "session"].unique():
                 where = "" if session == NO_LABEL else f" in session {session}"
-                found.append(f"Too few participants{where} to learn a group prior: a fixed, weak one was used.")
+                found.append(
+                    f"Too few participants{where} to learn a group prior: a fixed, weak one was used."
+                )
         return found
 
     def estimates(self, column: str = "estimate") -> pd.DataFrame:
@@ -122,18 +128,14 @@ class Fit:
         values = regressors(self.model, self.trials, self.sequences, self.draws, sd=sd, n_jobs=n_jobs)
         return add_columns(self.trials, values)
 
-    def to_arviz(self) -> Any:
-        """The chains of an ``mcmc`` fit, as the DataTree that ArviZ works on."""
-        from gng_neuro.fitting.diagnostics import to_arviz
-
-        return to_arviz(self)
-
 
 def label(model: Model, method: str, trials: pd.DataFrame, sequences: Sequences, found: Estimates) -> Fit:
     """Attach participants' labels to a fitter's estimates."""
     learners = sequences.learners.assign(model=model.name)
     fits = learners.assign(n_trials=sequences.n_scored).join(found.fits)
-    fits["probability_per_trial"] = np.exp(fits["log_evidence"] / fits["n_trials"].where(fits["n_trials"] > 0))
+    fits["probability_per_trial"] = np.exp(
+        fits["log_evidence"] / fits["n_trials"].where(fits["n_trials"] > 0)
+    )
     rows = learners.loc[learners.index.repeat(len(model.parameters))].reset_index(drop=True)
     parameters = rows.assign(parameter=model.parameter_names * len(learners)).join(found.parameters)
     return Fit(model, method, trials, fits, parameters, found.group, found.draws, sequences, found.chains)

@@ -27,7 +27,19 @@ from gng_neuro.models.sequences import (
     SIMULATED,
     WIN,
 )
-from gng_neuro.models.vector_math import LN2, from_bits, log, power_of_two, sigmoid, split_exponent, at_most, at_least, LOG2_E, MOST_POWER, to_bits
+from gng_neuro.models.vector_math import (
+    LN2,
+    LOG2_E,
+    MOST_POWER,
+    at_least,
+    at_most,
+    from_bits,
+    log,
+    power_of_two,
+    sigmoid,
+    split_exponent,
+    to_bits,
+)
 
 _BATCH = 6  # choices scored together, with one division
 _CERTAIN = 60.0  # base-two log-odds at which a probability rounds to 1; a batch of these cannot overflow
@@ -92,7 +104,9 @@ def _with_lapse(probability: float, work: Any, lane: int) -> float:
     return probability + work[LAPSE_ROW * STRIDE + lane] * (0.5 - probability) if LAPSE_ROW else probability
 
 
-def _step(work: Any, cue: int, win: bool, go: bool, outcome: float, learns: bool, slot: int, n_lanes: int) -> None:
+def _step(
+    work: Any, cue: int, win: bool, go: bool, outcome: float, learns: bool, slot: int, n_lanes: int
+) -> None:
     # LLVM reloads literals on every pass, but keeps values that it cannot foresee in registers.
     one = float(min(n_lanes, 1))
     scale, least, most = (LOG2_E if go else -LOG2_E) * one, -MOST_POWER * one, _CERTAIN * one
@@ -105,7 +119,9 @@ def _step(work: Any, cue: int, win: bool, go: bool, outcome: float, learns: bool
             _store(s, work, cue, lane)
 
 
-def _step_by_outcome(work: Any, cue: int, win: bool, go: bool, outcome: float, slot: int, n_lanes: int) -> None:
+def _step_by_outcome(
+    work: Any, cue: int, win: bool, go: bool, outcome: float, slot: int, n_lanes: int
+) -> None:
     # Constant arguments give each kind of trial its own loop, free of branches.
     if win and outcome:
         _step(work, cue, True, go, 1.0, True, slot, n_lanes)
@@ -176,7 +192,11 @@ def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, tra
     for trial in range(n_trials):
         at, row = trial * N_COLUMNS, trial * N_TRACED
         cue, win, action = int(trials[at + CUE]), trials[at + WIN] != 0, trials[at + ACTION]
-        outcome, better_go, better_nogo = trials[at + OUTCOME], trials[at + BETTER_GO], trials[at + BETTER_NOGO]
+        outcome, better_go, better_nogo = (
+            trials[at + OUTCOME],
+            trials[at + BETTER_GO],
+            trials[at + BETTER_NOGO],
+        )
         if trials[at + RESTART]:
             _restart(work, n_cues, n_lanes)
         for lane in range(n_lanes):
@@ -184,7 +204,9 @@ def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, tra
             _load(p, s, work, cue, lane)
             log_odds = choose(p, s, win, out)
             cell = row * STRIDE + lane
-            p_go = _with_lapse(sigmoid(log_odds), work, lane) + 0.0 * log_odds  # a NaN from the rule stays visible
+            p_go = (
+                _with_lapse(sigmoid(log_odds), work, lane) + 0.0 * log_odds
+            )  # a NaN from the rule stays visible
             go = trace[cell + _GO * STRIDE] < p_go if action == SIMULATED else action == GO
             better = trace[cell + _OUTCOME * STRIDE] < (better_go if go else better_nogo)
             drawn = (1.0 if better else 0.0) - (0.0 if win else 1.0)

@@ -31,7 +31,7 @@ def record_maker(fields: Sequence[str]) -> Any:
         record = from_dtype(np.dtype([(name, "f8") for name in names or ("unused",)]))
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            slot = cgutils.alloca_once(builder, ir.ArrayType(_DOUBLE, len(record.fields)), zfill=True)
+            slot = cgutils.alloca_once(builder, ir.ArrayType(_DOUBLE, max(len(names), 1)), zfill=True)
             return builder.bitcast(slot, context.get_value_type(record))
 
         return record(), generate
@@ -57,15 +57,15 @@ def record_mover(first: int, count: int, *, store: bool) -> Any:
     return intrinsic(move)
 
 
-@intrinsic
-def call_kernel(
+def _call_kernel(
     typing_context: Any, address: Any, work: Any, trials: Any, n_cues: Any, n_lanes: Any, trace: Any
 ) -> Any:
     """Call a rule's kernel by its address, so that one cached sampler serves every rule."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         work, trials, trace = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]) for index in (1, 2, 5)
+            context.make_array(signature.args[index])(context, builder, arguments[index])
+            for index in (1, 2, 5)
         )
         n_trials = builder.extract_value(trials.shape, 0)
         values = [work.data, trials.data, n_trials, arguments[3], arguments[4], trace.data]
@@ -76,3 +76,6 @@ def call_kernel(
     if not work.layout == trials.layout == trace.layout == "C":
         return None
     return types.void(types.int64, work, trials, types.int64, types.int64, trace), generate
+
+
+call_kernel: Any = intrinsic(_call_kernel)

@@ -90,7 +90,9 @@ def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: n
 
 
 @compiled
-def run_trace(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, trace: np.ndarray) -> None:
+def run_trace(
+    program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, trace: np.ndarray
+) -> None:
     """Fill `trace`, shape (trials, traced names, STRIDE), for up to LANES columns of `values`."""
     work = workspace(program, n_cues)
     set_parameters(program, values, 0, values.shape[1], work)

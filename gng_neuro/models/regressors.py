@@ -25,7 +25,9 @@ def _has_action_values(model: Model) -> bool:
 
 
 @compiled
-def _moments(program: Program, trials: np.ndarray, n_cues: int, draws: np.ndarray, result: np.ndarray) -> None:
+def _moments(
+    program: Program, trials: np.ndarray, n_cues: int, draws: np.ndarray, result: np.ndarray
+) -> None:
     """Add the mean (result[0]) and the variance (result[1]) over draws of each traced quantity."""
     trace = np.zeros((len(trials), program.n_traced, STRIDE))
     origin = np.empty((len(trials), program.n_traced))
@@ -87,4 +89,6 @@ def regressors(
     means = complete(mean, 1 - mean[:, p_go])
     if not sd:
         return means
-    return pd.concat([means, complete(np.sqrt(variance), np.sqrt(variance[:, p_go])).add_suffix("_sd")], axis=1)
+    return pd.concat(
+        [means, complete(np.sqrt(variance), np.sqrt(variance[:, p_go])).add_suffix("_sd")], axis=1
+    )

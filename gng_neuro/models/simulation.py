@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from gng_neuro.trials.schema import COLUMNS, LEARNER, NO_LABEL, accuracy
 
 _GO, _OUTCOME = TRACED.index("go"), TRACED.index("outcome")
 #: Per parameter, one value for everyone or one per learner; or a table with a row per learner.
-ParameterValues = Mapping[str, float | np.ndarray] | pd.DataFrame
+ParameterValues: TypeAlias = Mapping[str, float | np.ndarray] | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,10 @@ def chances_of_better_outcome(trials: pd.DataFrame, contingency: float | None = 
     else:
         after_correct, after_error = contingency, 1 - contingency
     chances = np.column_stack(
-        [np.where(trials["correct_action"] == action, after_correct, after_error) for action in ("go", "nogo")]
+        [
+            np.where(trials["correct_action"] == action, after_correct, after_error)
+            for action in ("go", "nogo")
+        ]
     )
     neutral = trials["correct_action"].isna().to_numpy()
     if better is not None and neutral.any():
@@ -96,7 +100,12 @@ def chances_of_better_outcome(trials: pd.DataFrame, contingency: float | None = 
 
 
 def play(
-    program: Program, sequences: Sequences, learner: int, chances: np.ndarray, values: np.ndarray, rng: np.random.Generator
+    program: Program,
+    sequences: Sequences,
+    learner: int,
+    chances: np.ndarray,
+    values: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Let each column of `values` play one learner's cues. Return Go and outcome, shape (trials, columns)."""
     matrix = sequences[learner].copy()

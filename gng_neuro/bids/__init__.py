@@ -1,0 +1,1 @@
+"""BIDS: finding inputs, writing derivatives, and writing simulated studies."""

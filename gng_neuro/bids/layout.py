@@ -1,0 +1,124 @@
+"""Files of a BIDS data set by their entities, with inheritance."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gng_neuro.errors import InputError
+from gng_neuro.trials.schema import NO_LABEL, natural_key
+
+DATATYPES = ("beh", "func", "eeg")
+_ENTITIES = {"subject": "sub", "session": "ses", "task": "task", "run": "run"}
+
+
+@dataclass(frozen=True)
+class BidsFile:
+    """A path with its name taken apart. Runs are held as numbers, so ``run-01`` equals ``run-1``."""
+
+    path: Path
+
+    @cached_property
+    def entities(self) -> dict[str, str]:
+        """The key-value pairs of the name."""
+        pairs = (part.partition("-") for part in self.path.name.partition(".")[0].split("_"))
+        found = {key: value for key, dash, value in pairs if dash}
+        return found | ({"run": str(int(found["run"]))} if found.get("run", "").isdecimal() else {})
+
+    @property
+    def suffix(self) -> str:
+        """As ``events`` or ``bold``."""
+        return self.path.name.partition(".")[0].rpartition("_")[2]
+
+    @property
+    def extension(self) -> str:
+        """As ``.tsv`` or ``.nii.gz``."""
+        return "".join(self.path.name.partition(".")[1:])
+
+    @property
+    def datatype(self) -> str:
+        """As ``eeg`` or ``func``."""
+        return self.path.parent.name
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """``subject``, ``session``, ``task`` and ``run``, as in the trial table."""
+        return {column: self.entities.get(key, NO_LABEL) for column, key in _ENTITIES.items()}
+
+    def require_content(self) -> Path:
+        """Return the path, unless it is a link to nothing."""
+        if not self.path.exists():
+            raise InputError(
+                f"{self.path} is a link to nothing. Download it, as with: datalad get {self.path}"
+            )
+        return self.path
+
+
+class Layout:
+    """A BIDS data set or its derivatives. Each folder is listed once, when first needed."""
+
+    def __init__(self, root: Path) -> None:
+        if not root.is_dir():
+            raise InputError(f"{root}: there is no such folder. Give the root of a BIDS data set.")
+        self.root = root
+        self._listed: dict[Path, list[BidsFile]] = {}
+
+    def _list(self, folder: Path) -> list[BidsFile]:
+        if folder not in self._listed:
+            names = sorted(folder.iterdir(), key=natural_key) if folder.is_dir() else []
+            self._listed[folder] = [BidsFile(path) for path in names if not path.name.startswith(".")]
+        return self._listed[folder]
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        """Labels of the participants' folders."""
+        folders = [file.path for file in self._list(self.root) if file.path.name.startswith("sub-")]
+        return [path.name.removeprefix("sub-") for path in folders if path.is_dir()]
+
+    def find(
+        self, subject: str, datatype: str, suffix: str, *extensions: str, **entities: str
+    ) -> list[BidsFile]:
+        """One participant's files, in every session, that have these entities."""
+        home = self.root / f"sub-{subject}"
+        sessions = [file.path for file in self._list(home) if file.path.name.startswith("ses-")]
+        return [
+            file
+            for folder in [home, *sessions]
+            for file in self._list(folder / datatype)
+            if file.suffix == suffix
+            and file.extension in extensions
+            and entities.items() <= file.entities.items()
+        ]
+
+    def inherited(self, file: BidsFile, suffix: str, extension: str) -> list[BidsFile]:
+        """The files of this kind that apply to `file`, from the most general to the nearest."""
+        folders = [self.root / part for part in reversed(file.path.relative_to(self.root).parents)]
+        return [
+            other
+            for folder in folders
+            for other in sorted(
+                (other for other in self._list(folder) if other.path.name.endswith(suffix + extension)),
+                key=lambda other: len(other.entities),
+            )
+            if other.suffix == suffix and other.entities.items() <= file.entities.items()
+        ]
+
+    def sidecar(self, file: BidsFile) -> dict[str, Any]:
+        """The file's merged JSON metadata; the nearest value wins."""
+        merged: dict[str, Any] = {}
+        for other in self.inherited(file, file.suffix, ".json"):
+            try:
+                merged |= json.loads(other.require_content().read_bytes())
+            except (json.JSONDecodeError, UnicodeError, TypeError) as error:
+                raise InputError(f"{other.path} is not a JSON object ({error}). Correct the file.") from None
+        return merged
+
+
+def file_name(labels: dict[str, str], datatype: str, ending: str) -> str:
+    """The BIDS path, from the root, of a file with these labels and this ending (``desc-x_beh.tsv``)."""
+    parts = [
+        f"{key}-{labels[name]}" for name, key in _ENTITIES.items() if labels.get(name, NO_LABEL) != NO_LABEL
+    ]
+    folders = [part for part in parts if part.startswith(("sub-", "ses-"))]
+    return "/".join([*folders, datatype, "_".join([*parts, ending])])

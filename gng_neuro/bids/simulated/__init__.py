@@ -1,0 +1,1 @@
+"""Simulated BIDS studies with planted effects."""

@@ -1,0 +1,73 @@
+"""A whole simulated study: behaviour from the adaptive Bayesian model, with EEG and fMRI if asked."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gng_neuro import __version__
+from gng_neuro.bids.folder import Folder
+from gng_neuro.bids.layout import file_name
+from gng_neuro.bids.simulated.eeg import write_eeg
+from gng_neuro.bids.simulated.fmri import write_fmri
+from gng_neuro.fitting.fit import evaluate
+from gng_neuro.models.catalog import get_model
+from gng_neuro.models.simulation import simulate
+from gng_neuro.trials.designs import Design
+from gng_neuro.trials.schema import COLUMNS, LABELS
+
+# Mean and SD on the transformed scale. Firm starting values keep w varied between people and over time.
+_POPULATION = {
+    "inverse_temperature": (1.8, 0.3),
+    "instrumental_mean": (0.0, 0.8),
+    "instrumental_confidence": (1.5, 0.5),
+    "pavlovian_mean": (0.8, 0.4),
+    "pavlovian_confidence": (1.5, 0.5),
+}
+_WRITERS = {"eeg": write_eeg, "func": write_fmri}
+
+
+def write_study(
+    root: Path,
+    *,
+    n_participants: int = 20,
+    trials_per_cue: int = 30,
+    datatypes: Sequence[str] = ("eeg", "func"),
+    effect: float = 1.0,
+    seed: int = 0,
+) -> None:
+    """Write a simulated BIDS study. `effect` scales what is planted in the signals; 0 plants nothing."""
+    folder, model, rng = Folder(root), get_model("adaptive-bayesian"), np.random.default_rng([seed, 1])
+    values = {
+        p.name: p.to_natural(rng.normal(*_POPULATION[p.name], n_participants)) for p in model.parameters
+    }
+    design = Design(trials_per_cue, 0.7, (0.25, 4.0))
+    study = simulate(model, design, n_participants=n_participants, parameters=values, seed=seed)
+    trials = evaluate(study.trials.assign(task="gng"), model, study.parameters).regressors()
+
+    description = {
+        "Name": "Simulated Go/NoGo study",
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "raw",
+        "License": "CC0",
+    }
+    description |= {"GeneratedBy": [{"Name": "gng-neuro", "Version": __version__}]}  # type: ignore[dict-item]
+    folder.write_json("dataset_description.json", description)
+    if "func" in datatypes:
+        derived = {"Name": "Simulated data in fMRIPrep's layout", "DatasetType": "derivative"}
+        folder.write_json("derivatives/fmriprep/dataset_description.json", description | derived)
+    folder.write_text("README", "Simulated data, written by gng-neuro. No person took part.\n")
+    truth = study.parameters.drop(columns="session").rename(columns={"subject": "participant_id"}).round(6)
+    truth["participant_id"] = "sub-" + truth["participant_id"]
+    meanings = {parameter.name: f"True value. {parameter.meaning}." for parameter in model.parameters}
+    folder.write_table("participants.tsv", truth, meanings | {"participant_id": "Simulated participant."})
+
+    for _, rows in trials.groupby("subject"):
+        labels = rows[LABELS].iloc[0].to_dict()
+        events = rows[["onset", "cue", "action", "outcome", "target_onset", "outcome_onset"]]
+        events.insert(1, "duration", 1.0)
+        for datatype in datatypes:
+            meanings = COLUMNS | {"duration": "Seconds for which the cue was shown."}
+            folder.write_table(file_name(labels, datatype, "events.tsv"), events, meanings)
+            if datatype in _WRITERS:
+                _WRITERS[datatype](folder, labels, rows, effect, rng)

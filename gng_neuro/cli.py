@@ -1,0 +1,168 @@
+"""The command line. Each command imports its workflow when called, so that help appears at once."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import gng_neuro as gng
+from gng_neuro.errors import InputError
+
+app = typer.Typer(
+    help="Models, EEG, fMRI and psychometrics for the orthogonalised Go/NoGo task.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Sources = Annotated[list[Path], Argument(help="Tables, folders of per-participant files, or a BIDS root.")]
+Out = Annotated[Path, Option(help="Folder for the results.")]
+Config = Annotated[Path | None, Option(help="Settings file; `gng-neuro init` writes one.")]
+Task = Annotated[str | None, Option(help="The task to read, where there are several.")]
+Columns = Annotated[
+    list[str] | None, Option("--column", metavar="ROLE=NAME", help="Name a column in your files.")
+]
+Go = Annotated[str | None, Option(help="The value of the action column that means Go.")]
+Seed = Annotated[int | None, Option(min=0, help="Fixes every random step.")]
+Jobs = Annotated[int | None, Option("--n-jobs", "--n_jobs", min=1, help="Cores to use; by default all.")]
+Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler.")]
+
+
+def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
+    for item in items or []:
+        if "=" not in item:
+            raise InputError(f"{option} {item}: write it as NAME=VALUE.")
+    return dict(item.split("=", 1) for item in items or [])
+
+
+def _trial_settings(task: str | None, columns: list[str] | None, go: str | None) -> dict[str, Any]:
+    return {"task": task, "columns": _pairs(columns, "--column"), "go": go}
+
+
+def _finish(out: Path, summary: object = "", failures: list[str] | None = None) -> None:
+    if summary_text := str(summary):
+        print(summary_text)
+    print(f"Results: {out}")
+    for failure in failures or []:
+        print(f"Failed: {failure}", file=sys.stderr)
+    if failures:
+        raise typer.Exit(1)
+
+
+@app.command()
+def demo(
+    out: Out = Path("demo"),
+    effect: Annotated[float, Option(help="Size of the planted effects; 0 plants nothing.")] = 1.0,
+    seed: Seed = 0,
+    n_jobs: Jobs = None,
+) -> None:
+    """Simulate a study with EEG and fMRI, and analyse it."""
+    _finish(
+        out / "report.html", failures=gng.demo(out, effect=effect, seed=seed or 0, n_jobs=n_jobs).failures
+    )
+
+
+@app.command()
+def run(
+    bids_dir: Annotated[Path, Argument(help="Root of the BIDS study.")],
+    out_dir: Annotated[Path, Argument(help="Folder for the results.")],
+    level: Annotated[str | None, Argument(help="participant or group; by default both.")] = None,
+    task: Task = None,
+    labels: Annotated[
+        list[str] | None, Option("--participant-label", "--participant_label", help="Only these.")
+    ] = None,
+    fmriprep: Annotated[str | None, Option(help="Folder of fMRIPrep's output.")] = None,
+    column: Columns = None,
+    go: Go = None,
+    config: Config = None,
+    seed: Seed = None,
+    n_jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Analyse a BIDS study: behaviour, EEG and fMRI."""
+    settings = gng.load_settings(
+        config, seed=seed, trials=_trial_settings(task, column, go), fmri={"fmriprep": fmriprep}
+    )
+    result = gng.run(
+        bids_dir, out_dir, level, settings, participants=labels or (), n_jobs=n_jobs, scheduler=scheduler
+    )
+    _finish(out_dir if level == "participant" else out_dir / "report.html", failures=result.failures)
+
+
+@app.command()
+def fit(
+    sources: Sources,
+    out: Out,
+    model: Annotated[list[str] | None, Option(help="A model to fit; repeat for several.")] = None,
+    method: Annotated[str | None, Option(help="em (the default), ml or mcmc.")] = None,
+    task: Task = None,
+    column: Columns = None,
+    go: Go = None,
+    config: Config = None,
+    seed: Seed = None,
+    n_jobs: Jobs = None,
+) -> None:
+    """Fit and compare models, and write their trial-wise regressors."""
+    trials = _trial_settings(task, column, go)
+    settings = gng.load_settings(config, seed=seed, trials=trials, fit={"models": model, "method": method})
+    _finish(out / "report.html", gng.fit_study(sources, out, settings, n_jobs=n_jobs))
+
+
+@app.command()
+def quantiles(
+    table: Annotated[Path, Argument(help="A table with a row per trial and a subject column.")],
+    signal: Annotated[str, Option(help="The column to average.")],
+    out: Out,
+    by: Annotated[str | None, Option(help="The column to bin; by default w.")] = None,
+    split: Annotated[str | None, Option(help="A column whose levels are binned separately.")] = None,
+    covariate: Annotated[list[str] | None, Option(help="A trial-wise column to partial out.")] = None,
+    bins: Annotated[int | None, Option(help="Number of bins; by default 5.")] = None,
+    binning: Annotated[str | None, Option(help="full (the default) or authors.")] = None,
+    config: Config = None,
+    seed: Seed = None,
+) -> None:
+    """Relate any signal to any regressor, with a test that drift cannot fool."""
+    options = {"by": by, "covariates": covariate, "n_bins": bins, "binning": binning}
+    settings = gng.load_settings(config, seed=seed, quantiles=options)
+    _finish(out / "report.html", gng.quantile_study(table, out, signal, split, settings))
+
+
+@app.command()
+def replicate(
+    paper: Annotated[str, Argument(help="gershman2021 or moutoussis2018.")],
+    out: Out,
+    data: Annotated[Path | None, Option(help="Folder of the authors' files.")] = None,
+    seed: Seed = 0,
+    n_jobs: Jobs = None,
+) -> None:
+    """Recompute a paper's results from its data."""
+    claims = gng.replicate(paper, out, data, seed=seed or 0, n_jobs=n_jobs)
+    _finish(
+        out / "report.html",
+        claims[["id", "paper", "as_published", "default"]].round(3).to_string(index=False),
+    )
+
+
+def _spread_labels(arguments: list[str]) -> list[str]:
+    """BIDS Apps take several labels after one --participant-label; Typer wants the option before each."""
+    spread: list[str] = []
+    for argument in arguments:
+        follows_label = len(spread) > 1 and spread[-2] in ("--participant-label", "--participant_label")
+        if follows_label and not argument.startswith("-") and argument not in ("participant", "group"):
+            spread.append(spread[-2])
+        spread.append(argument)
+    return spread
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Faults in the input end it with a message and exit status 2."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("gng_neuro").setLevel(logging.INFO)
+    try:
+        app(_spread_labels(sys.argv[1:] if arguments is None else arguments), prog_name="gng-neuro")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

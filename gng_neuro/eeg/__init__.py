@@ -1,0 +1,1 @@
+"""Single-trial midfrontal theta from MNE objects."""

@@ -1,0 +1,31 @@
+"""What the columns of the fitting tables mean."""
+
+from gng_neuro.trials.schema import COLUMNS
+
+FIT_COLUMNS = COLUMNS | {
+    "model": "Name of the model.",
+    "n": "Number of participants.",
+    "n_trials": "Trials in the likelihood.",
+    "log_likelihood": "Log-likelihood: its maximum under ml, its posterior mean otherwise.",
+    "log_evidence": "Log of the likelihood integrated over the group prior; minus half the BIC under ml.",
+    "log_evidence_mcse": "Monte Carlo standard error of the log evidence.",
+    "converged": "Whether the search ended by itself and the sampling is precise enough.",
+    "ess": "Effective sample size.",
+    "probability_per_trial": "exp(log evidence / trials); chance is 0.5.",
+    "parameter": "Name of the parameter.",
+    "estimate": "On the natural scale: the maximum under ml, else the transformed posterior mean mapped back.",
+    "lower": "Lower end of the 95% interval; n/a under ml.",
+    "upper": "Upper end of the 95% interval; n/a under ml.",
+    "transformed": "The estimate on the scale of the group prior (log, logit or identity).",
+    "transformed_sd": "Posterior SD on that scale.",
+    "mean": "Mean of the group prior, on the transformed scale.",
+    "sd": "SD of the group prior, on the transformed scale.",
+    "learned": "Whether the prior was learned from the group, or fixed because the group is small.",
+    "n_iterations": "Iterations used.",
+    "ibic": "-2 log evidence + 2 K ln(all trials), for K parameters per participant. Lower is better.",
+    "bic": "Sum over participants of K ln(trials) - 2 log-likelihood. Lower is better.",
+    "frequency": "Expected share of the population that follows the model.",
+    "exceedance": "Probability that the model is the most frequent.",
+    "omnibus_risk": "Probability that all models are equally frequent.",
+    "pxp": "Protected exceedance probability.",
+}

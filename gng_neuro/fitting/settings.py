@@ -1,0 +1,25 @@
+"""Settings of model fitting."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gng_neuro.options import Options
+
+
+class FitSettings(Options):
+    """Fitting models."""
+
+    models: list[str] = Field(
+        default=["rl", "valenced-learning", "valenced-sensitivity", "fixed-bayesian", "adaptive-bayesian"],
+        min_length=1,
+    )
+    """The models to fit and compare; `gng-neuro models` lists them."""
+    method: Literal["em", "ml", "mcmc"] = "em"
+    """Empirical Bayes ("em"), maximum likelihood ("ml") or the full hierarchical posterior ("mcmc")."""
+    regressors_from: str = "adaptive-bayesian"
+    """The model whose regressors `run` relates to the signals. It is always fitted."""
+    restart: Literal["session", "run", "block"] = "session"
+    """Where learning starts afresh: each "session", or also each "run" or "block"."""
+    max_iterations: int | None = Field(default=None, ge=1)
+    """Stop "em" or "mcmc" after this many iterations; the fit is then marked as not converged."""

@@ -1,0 +1,1 @@
+"""Trial-wise fMRI responses from images in standard space."""

@@ -1,0 +1,1 @@
+"""Reliability, change and validity of the task's measures across sessions."""

@@ -1,0 +1,1 @@
+"""Relating regressors to signals: quantile analyses and their tests."""

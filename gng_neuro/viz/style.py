@@ -1,0 +1,71 @@
+"""The look shared by all figures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+#: Okabe and Ito's palette, which stays distinct under colour blindness.
+PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+MARKERS = "os^Dv<>P"
+GREY = "#666666"
+_COLOUR_OF = {
+    "win": 0,
+    "avoid": 1,
+    "go": 2,
+    "nogo": 3,
+    "Go to win": 0,
+    "Go to avoid": 1,
+    "NoGo to win": 5,
+    "NoGo to avoid": 4,
+}
+_NAMES = {
+    "w": "Pavlovian weight w",
+    "theta": "Midfrontal theta",
+    "ifg": "IFG response",
+    "vmpfc": "vmPFC response",
+    "ventral_striatum": "Ventral striatum response",
+    "go_bias": "Go bias",
+    "go": "Go",
+    "nogo": "NoGo",
+    "win": "Win",
+    "avoid": "Avoid",
+    "expected_accuracy": "Expected accuracy",
+}
+
+
+def display_name(name: object) -> str:
+    """A column or level in words."""
+    return _NAMES.get(str(name), str(name))
+
+
+def literal(text: object) -> str:
+    """Keep matplotlib from reading users' text as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def colours(levels: Sequence[Any]) -> list[str]:
+    """A colour per level; valences, actions and conditions keep theirs across figures."""
+    known = all(level in _COLOUR_OF for level in levels)
+    return [
+        PALETTE[_COLOUR_OF[level] if known else index % len(PALETTE)] for index, level in enumerate(levels)
+    ]
+
+
+def panels(
+    n_rows: int = 1, n_columns: int = 1, size: tuple[float, float] = (4.4, 3.4), **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure outside pyplot, with a flat list of tidy axes of this size in inches."""
+    figure = Figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
+    return figure, [tidy(ax) for ax in figure.subplots(n_rows, n_columns, squeeze=False, **options).flat]
+
+
+def tidy(ax: Axes | None) -> Axes:
+    """Style the axes, or new pyplot ones, which a notebook or ``plt.show()`` will display."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(4.4, 3.4), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax

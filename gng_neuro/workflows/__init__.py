@@ -1,0 +1,1 @@
+"""Settings, resumable steps and workers, and one module per command."""

@@ -1,0 +1,1 @@
+"""The `replicate` command: published results, recomputed from the authors' data."""

@@ -1,0 +1,57 @@
+"""All settings of an analysis, and their TOML file."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from gng_neuro.eeg.settings import EegSettings
+from gng_neuro.errors import InputError
+from gng_neuro.fitting.settings import FitSettings
+from gng_neuro.fmri.settings import FmriSettings
+from gng_neuro.options import Options
+from gng_neuro.stats.settings import QuantileSettings
+from gng_neuro.trials.settings import TrialSettings
+
+
+class Settings(Options):
+    """Everything that can change a result."""
+
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Fixes every random step."""
+    trials: TrialSettings = TrialSettings()
+    fit: FitSettings = FitSettings()
+    quantiles: QuantileSettings = QuantileSettings()
+    eeg: EegSettings = EegSettings()
+    fmri: FmriSettings = FmriSettings()
+
+
+#: Settings, a TOML file of them, or a mapping in the same shape.
+Config = Settings | Mapping[str, Any] | str | Path | None
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            if value and isinstance(base.get(key, {}), Mapping):
+                result[key] = _merged(base.get(key, {}), value)
+        elif value is not None and value != []:
+            result[key] = value
+    return result
+
+
+def load_settings(config: Config = None, **changes: Any) -> Settings:
+    """Validate settings. `changes` override them section by section; None and empty values change nothing."""
+    if isinstance(config, str | Path):
+        try:
+            values = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{config} cannot be read as TOML: {error}. `gng-neuro init` writes a model."
+            ) from None
+        config = Settings.parse(values, str(config))
+    given = config.model_dump(exclude_unset=True) if isinstance(config, Settings) else config or {}
+    return Settings.parse(_merged(given, changes))

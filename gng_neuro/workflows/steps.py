@@ -1,0 +1,101 @@
+"""Resumable steps. A step runs again only if its inputs, settings or code changed, or its files did."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+import gng_neuro
+from gng_neuro.bids.folder import STATE, Folder, file_digest
+
+_PACKAGE = Path(gng_neuro.__file__).parent
+_SMALL_FILE = 2**20
+LIBRARIES = [
+    "numpy",
+    "scipy",
+    "pandas",
+    "numba",
+    "mne",
+    "mne-bids",
+    "nilearn",
+    "nibabel",
+    "scikit-learn",
+    "statsmodels",
+]
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Versions of this package and of the libraries that shape its numbers."""
+    return {"gng-neuro": gng_neuro.__version__} | {name: version(name) for name in LIBRARIES}
+
+
+@cache
+def code(*patterns: str) -> str:
+    """Digest of the package's files that match these patterns, such as ``"eeg/*.py"``."""
+    files = sorted(file for pattern in patterns for file in _PACKAGE.glob(pattern))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _stamp(path: Path) -> Any:
+    if not path.is_file():
+        return None
+    status = path.stat()
+    # Reading every recording would take as long as analysing it. Any edit moves a file's change time.
+    return (
+        file_digest(path)
+        if status.st_size < _SMALL_FILE
+        else [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    )
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, Path):
+        return [value.name, _stamp(value)]
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if isinstance(value, pd.DataFrame):
+        rows = pd.util.hash_pandas_object(value, index=False).to_numpy()
+        return [list(map(str, value.columns)), hashlib.sha256(rows.tobytes()).hexdigest()]
+    raise TypeError(f"A step cannot depend on a {type(value).__name__}.")
+
+
+def _record(root: Path, name: str) -> dict[str, Any]:
+    try:
+        return json.loads((root / STATE / "steps" / f"{name}.json").read_bytes())
+    except (OSError, ValueError):
+        return {"key": None, "files": {}}
+
+
+def step(root: Path, name: str, depends_on: Iterable[Any], compute: Callable[[Folder], Any]) -> Any:
+    """Call ``compute(folder)`` unless its last results still stand, and return its JSON-able value.
+
+    Parameters
+    ----------
+    root, name
+        The output folder, and the step's unique name in it.
+    depends_on
+        Input paths, tables, settings, `code` digests and plain values: all that the results depend on.
+    compute
+        Writes its files through the folder that it is given. Files that it wrote last time and not this
+        time are removed. If it fails, all of them stay as they were but no longer count as current.
+    """
+    key = hashlib.sha256(
+        json.dumps([versions(), *depends_on], default=_describe, sort_keys=True).encode()
+    ).hexdigest()
+    last = _record(root, name)
+    if last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in last["files"].items()):
+        return last["value"]
+    folder = Folder(root)
+    value = compute(folder)
+    for file in set(last["files"]) - set(folder.written):
+        folder.remove(file)
+    files = {file: _stamp(root / file) for file in folder.written}
+    folder.write_state(f"steps/{name}.json", {"key": key, "files": files, "value": value})
+    return _record(root, name)["value"]
