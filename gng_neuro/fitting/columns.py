@@ -22,10 +22,38 @@ FIT_COLUMNS = COLUMNS | {
     "sd": "SD of the group prior, on the transformed scale.",
     "learned": "Whether the prior was learned from the group, or fixed because the group is small.",
     "n_iterations": "Iterations used.",
+    "rhat": "Rank-normalised split R-hat; for a participant, the worst over parameters.",
+    "ess_bulk": "Bulk effective sample size.",
+    "ess_tail": "Tail effective sample size.",
     "ibic": "-2 log evidence + 2 K ln(all trials), for K parameters per participant. Lower is better.",
     "bic": "Sum over participants of K ln(trials) - 2 log-likelihood. Lower is better.",
     "frequency": "Expected share of the population that follows the model.",
     "exceedance": "Probability that the model is the most frequent.",
     "omnibus_risk": "Probability that all models are equally frequent.",
     "pxp": "Protected exceedance probability.",
+}
+
+FIT_COLUMNS |= {
+    f"{level}_{name}": f"For the group {level}: {FIT_COLUMNS[name]}"
+    for level in ("mean", "sd")
+    for name in ("lower", "upper", "rhat", "ess_bulk", "ess_tail")
+}
+
+PAIRED_COLUMNS = FIT_COLUMNS | {
+    "other": "The model that it is compared with.",
+    "share_better": "Share of participants with higher evidence under the model than under the other.",
+    "difference": "Mean probability per trial under the model minus that under the other.",
+    "lower": "Lower end of the 95% bootstrap interval of the difference.",
+    "upper": "Upper end of that interval.",
+    "p": "Two-sided Wilcoxon test of the participants' differences in log evidence; not corrected.",
+    "p_consistency": "Chi-square test of whether a person's better model is that of their first session.",
+}
+
+CHECK_COLUMNS = FIT_COLUMNS | {
+    "condition": "Correct action and valence of the cue.",
+    "exposure": "How often the cue has been shown; n/a for the mean over all trials.",
+    "observed": "Mean accuracy of the participants.",
+    "simulated": "Mean accuracy of simulated agents with the participants' parameters.",
+    "observed_sem": "Standard error of the observed mean, over participants.",
+    "simulated_sem": "Standard error of the simulated mean, over participants.",
 }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from gng_neuro.errors import InputError, listing
 from gng_neuro.fitting.result import Fit
@@ -40,7 +41,7 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
     evidence = evidence_table(fits)
     n_parameters = np.array([len(fit.model.parameters) for fit in fits])
     parts = []
-    for session, rows in fits[0].fits.groupby("session", sort=False).indices.items():
+    for session, rows in fits[0].sequences.sessions.items():
         n_trials = fits[0].fits["n_trials"].iloc[rows].sum()
         total = evidence.iloc[rows].sum()
         table = pd.DataFrame(
@@ -54,3 +55,40 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
         table["converged"] = [fit.fits["converged"].iloc[rows].all() for fit in fits]
         parts.append(table.join(random_effects(evidence.iloc[rows])))
     return pd.concat(parts, ignore_index=True)
+
+
+def paired_comparison(first: pd.DataFrame, second: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
+    """Compare two models participant by participant, from their `Fit.fits` or `left_out_likelihood` tables.
+
+    Returns
+    -------
+    DataFrame
+        Per session: the mean ``difference`` in probability per trial (first minus second) with a 95% bootstrap
+        interval, the share of participants that the first fits better, and Wilcoxon's ``p`` for the evidence.
+        ``p_consistency`` is a chi-square test of whether each person's better model is that of their first session.
+    """
+    pairs = first.merge(second, on=LEARNER, suffixes=("", "_other")).query("n_trials > 0")
+    pairs["gain"] = pairs["log_evidence"] - pairs["log_evidence_other"]
+    better = pairs.pivot(index="subject", columns="session", values="gain")[pairs["session"].unique()]
+    rows, rng = [], np.random.default_rng(seed)
+    for session, part in pairs.groupby("session", sort=False):
+        difference = (part["probability_per_trial"] - part["probability_per_trial_other"]).to_numpy()
+        means = [rng.choice(difference, len(difference)).mean() for _ in range(2000 if len(part) > 1 else 0)]
+        both = better.iloc[:, [0, better.columns.get_loc(session)]].dropna().to_numpy() > 0
+        counts = pd.crosstab(both[:, 0], both[:, 1])
+        consistent = session != better.columns[0] and counts.shape == (2, 2)
+        rows.append(
+            {
+                "session": session,
+                "model": part["model"].iloc[0],
+                "other": part["model_other"].iloc[0],
+                "n": len(part),
+                "share_better": (part["gain"] > 0).mean(),
+                "difference": difference.mean(),
+                "lower": np.quantile(means, 0.025) if means else np.nan,
+                "upper": np.quantile(means, 0.975) if means else np.nan,
+                "p": stats.wilcoxon(part["gain"]).pvalue if part["gain"].any() else 1.0,
+                "p_consistency": stats.chi2_contingency(counts).pvalue if consistent else np.nan,
+            }
+        )
+    return pd.DataFrame(rows)

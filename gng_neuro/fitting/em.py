@@ -21,6 +21,7 @@ SD_RANGE = (0.05, 6.0)
 #: A posterior with fewer effective draws is marked as not converged.
 LEAST_ESS = 200
 _TOLERANCE = 0.03  # gain in summed log evidence, over what sampling noise explains
+_MOST_ITERATIONS = 150
 _CHUNK = 256
 
 
@@ -85,7 +86,8 @@ def _maximise(
     return mean + sd * best.x[:size], new_sd, -best.fun * len(standard)
 
 
-def _effort(n_effective: float, n_kept: int) -> Effort:
+def effort_for(n_effective: float, n_kept: int) -> Effort:
+    """The draws to spend for this many effective ones."""
     n_draws = 256 * int(np.ceil(n_effective / 128))
     return Effort(n_draws, int(n_effective), max(16 * n_draws, 2**15), n_kept)
 
@@ -93,10 +95,12 @@ def _effort(n_effective: float, n_kept: int) -> Effort:
 def final_effort(model: Model, n_learners: int) -> Effort:
     """Small groups can afford more draws each, and rugged likelihoods need them."""
     target = int(np.clip(600_000 / n_learners, 2000, 16_000 if model.rule.rugged else 6000))
-    return _effort(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)
+    return effort_for(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)
 
 
-def learn_prior(sampler: Sampler, model: Model, learners: np.ndarray, max_iterations: int) -> GroupPrior:
+def learn_prior(
+    sampler: Sampler, model: Model, learners: np.ndarray, max_iterations: int | None = None
+) -> GroupPrior:
     """Alternate sampling and reweighting: cheaply while the prior is far off, then with care."""
     mean, sd = np.array([parameter.prior for parameter in model.parameters], dtype=float).T
     if len(learners) < LEAST_PARTICIPANTS:
@@ -110,29 +114,35 @@ def learn_prior(sampler: Sampler, model: Model, learners: np.ndarray, max_iterat
         gain = np.inf
         # Noise alone gives each of the prior's numbers a gain that falls with the number of draws.
         while gain > tolerance + 8 * len(mean) / n_effective:
-            if iteration == max_iterations:
+            if iteration == (max_iterations or _MOST_ITERATIONS):
                 return GroupPrior(mean, sd, iteration, False)
-            posteriors = sampler.sample(group, mean, sd, _effort(n_effective, n_effective))
+            posteriors = sampler.sample(group, mean, sd, effort_for(n_effective, n_effective))
             mean, sd, gain = _maximise(posteriors, mean, sd, sampler.n_jobs)
             iteration += 1
     return GroupPrior(mean, sd, iteration, True)
 
 
 def fit_em(
-    model: Model, sequences: Sequences, seed: int, n_jobs: int | None, max_iterations: int
+    model: Model, sequences: Sequences, seed: int, n_jobs: int | None, max_iterations: int | None
 ) -> Estimates:
     """Learn each session's prior, then sample every posterior under it."""
     sampler = Sampler(model, sequences, seed, n_jobs)
-    sessions = sequences.learners.groupby("session", sort=False).indices
+    sessions = sequences.sessions
     effort = final_effort(model, max(map(len, sessions.values())))
     parts, groups, converged = [], [], []
     for session, learners in sessions.items():
         prior = learn_prior(sampler, model, learners, max_iterations)
         if prior.n_iterations == 0:
-            sampler.sample(learners, prior.mean, prior.sd, _effort(512, 1))
+            sampler.sample(learners, prior.mean, prior.sd, effort_for(512, 1))
         parts.append(sampler.sample(learners, prior.mean, prior.sd, effort))
         converged.append(prior.converged & (parts[-1].ess >= LEAST_ESS))
-        group = {"session": session, "parameter": model.parameter_names, "mean": prior.mean, "sd": prior.sd}
+        group = {
+            "session": session,
+            "model": model.name,
+            "parameter": model.parameter_names,
+            "mean": prior.mean,
+            "sd": prior.sd,
+        }
         state = {"learned": prior.n_iterations > 0, "n_iterations": prior.n_iterations}
         groups.append(pd.DataFrame(group | state))
     order = np.argsort(np.concatenate(list(sessions.values())))
@@ -142,7 +152,7 @@ def fit_em(
         "log_evidence": found.log_evidence,
         "converged": np.concatenate(converged)[order],
         "ess": found.ess,
-        "log_evidence_mcse": np.sqrt(np.maximum(1 / found.ess - 1 / found.n_draws, 0)),
+        "log_evidence_mcse": found.log_evidence_mcse,
     }
     priors = pd.concat(groups, ignore_index=True)
     return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, priors)

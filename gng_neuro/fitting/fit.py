@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from gng_neuro.errors import InputError, check_choice
 from gng_neuro.fitting.em import fit_em
+from gng_neuro.fitting.mcmc import fit_mcmc
 from gng_neuro.fitting.ml import fit_ml
 from gng_neuro.fitting.result import Fit, label, point_estimates
 from gng_neuro.models.catalog import get_model
@@ -61,7 +62,7 @@ def fit(
         if method == "ml":
             found = fit_ml(model, sequences, seed, n_jobs)
         else:
-            found = fit_em(model, sequences, seed, n_jobs, max_iterations or 150)
+            found = (fit_em if method == "em" else fit_mcmc)(model, sequences, seed, n_jobs, max_iterations)
     result = label(model, method, trials, sequences, found)
     for notice in result.notices:
         logger.warning(notice)

@@ -36,6 +36,11 @@ class Posteriors(NamedTuple):
     ess: np.ndarray
     n_draws: np.ndarray
 
+    @property
+    def log_evidence_mcse(self) -> np.ndarray:
+        """Monte Carlo standard error of the log evidence."""
+        return np.sqrt(np.maximum(1 / self.ess - 1 / self.n_draws, 0))
+
 
 @compiled
 def _normalise(log_weights: np.ndarray, power: float, weights: np.ndarray) -> tuple[float, float]:

@@ -106,6 +106,25 @@ def draw(mixture: Mixture, points: np.ndarray, n_draws: int, rng: np.random.Gene
 
 
 @compiled
+def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw (K, n_draws) values that are independent of each other, as a Markov chain needs."""
+    size = mixture.centres.shape[1]
+    values, normal, df = np.empty((size, n_draws)), np.empty(size), _degrees_of_freedom(size)
+    for n in range(n_draws):
+        c, left = 0, rng.random() - mixture.shares[0]
+        while left > 0 and c < len(mixture.shares) - 1:
+            c += 1
+            left -= mixture.shares[c]
+        stretch = np.sqrt(df / rng.chisquare(df))
+        for i in range(size):
+            normal[i], value = stretch * rng.standard_normal(), mixture.centres[c, i]
+            for j in range(i + 1):
+                value += mixture.scales[c, i, j] * normal[j]
+            values[i, n] = value
+    return values
+
+
+@compiled
 def _component(mixture: Mixture, c: int, values: np.ndarray, first: int, count: int, out: np.ndarray) -> None:
     """Write a component's share times its density to out[-1], and 1 / (1 + distance² / df) to out[-2]."""
     size, scale = len(values), mixture.scales[c]

@@ -1,12 +1,13 @@
 """The result of fitting one model."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from gng_neuro.errors import listing
+from gng_neuro.errors import InputError, listing
+from gng_neuro.fitting.diagnostics import to_arviz
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.regressors import regressors
 from gng_neuro.models.sequences import Sequences
@@ -127,6 +128,28 @@ class Fit:
         """The trial table, in its own order, with each regressor's posterior mean (and SD, if asked)."""
         values = regressors(self.model, self.trials, self.sequences, self.draws, sd=sd, n_jobs=n_jobs)
         return add_columns(self.trials, values)
+
+    def to_arviz(self) -> Any:
+        """The chains of an ``mcmc`` fit as an ArviZ DataTree: the group level, and each parameter by learner.
+
+        The group level is thinned to the participants' draws; `chains` holds all of it.
+        """
+        if not self.chains:
+            raise InputError(f"A fit by {self.method} has no chains. Fit with method='mcmc'.")
+        n_chains, n_records = self.chains["group_mean"].shape[:2]
+        own = self.draws.reshape(*self.draws.shape[:2], n_chains, -1).transpose(1, 2, 3, 0)
+        thinned = np.linspace(0, n_records - 1, own.shape[2]).astype(int)
+        names = self.model.parameter_names
+        chains = {name: chain[:, thinned] for name, chain in self.chains.items()} | dict(
+            zip(names, own, strict=True)
+        )
+        dims = {name: ["session", "parameter"] if name in self.chains else ["learner"] for name in chains}
+        learners = (
+            (self.fits["subject"] + " " + self.fits["session"]).str.removesuffix(f" {NO_LABEL}").tolist()
+        )
+        return to_arviz(
+            chains, dims, {"session": list(self.sequences.sessions), "parameter": names, "learner": learners}
+        )
 
 
 def label(model: Model, method: str, trials: pd.DataFrame, sequences: Sequences, found: Estimates) -> Fit:

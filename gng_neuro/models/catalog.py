@@ -1,10 +1,11 @@
 """The models that ship with the package, by name."""
 
-from gng_neuro.errors import check_choice
+from gng_neuro.errors import InputError, check_choice
 from gng_neuro.models import bayesian, reinforcement
 from gng_neuro.models.declaration import Model
 
 MODELS = {model.name: model for model in [*reinforcement.MODELS, *bayesian.MODELS]}
+_SHIPPED = frozenset(MODELS)
 _SIGNED = "-signed"
 
 
@@ -26,3 +27,10 @@ def get_model(model: str | Model) -> Model:
         return base.variant(model, reinforcement.SIGNED_PAVLOVIAN_BIAS, description=description)
     check_choice("model", model, MODELS)
     return MODELS[model]
+
+
+def register_model(model: Model) -> None:
+    """Make your own model known by its name, so that settings and saved fits can refer to it."""
+    if model.name in _SHIPPED:
+        raise InputError(f"'{model.name}' is one of the package's models. Give yours another name.")
+    MODELS[model.name] = model

@@ -10,8 +10,8 @@ from typing import Any
 from numba.core.errors import NumbaError
 
 from gng_neuro.errors import InputError
-from gng_neuro.models.compiling import c_function, inlined, with_globals
-from gng_neuro.models.declaration import Rule
+from gng_neuro.models.compiling import c_function, fingerprint, inlined, with_globals
+from gng_neuro.models.declaration import Model, Rule
 from gng_neuro.models.lanes import KERNEL, STRIDE, record_maker, record_mover
 from gng_neuro.models.sequences import (
     ACTION,
@@ -229,6 +229,13 @@ def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, tra
 def traced_names(rule: Rule) -> list[str]:
     """What each row of a trial's trace holds."""
     return [*TRACED, *rule.at_cue, *rule.at_outcome]
+
+
+def model_fingerprint(model: Model) -> str:
+    """Digest of everything in a model that can change a fit."""
+    rule = model.rule
+    declared = (model.parameters, model.ties, rule.parameters, rule.per_cue, rule.shared, rule.rugged)
+    return fingerprint(rule.start, rule.choose, rule.learn, rule.fade, declared, tuple(traced_names(rule)))
 
 
 def first_cue_row(rule: Rule) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.errors import InputError, check_choice, listing
-from gng_neuro.trials.schema import LEARNER, require_columns, time_order
+from gng_neuro.trials.schema import LEARNER, natural_key, require_columns, time_order
 
 # Columns of the trial matrix. Under simulation, BETTER_GO and BETTER_NOGO hold the chance of the better outcome.
 CUE, WIN, ACTION, OUTCOME, SCORED, LEARNS, RESTART, BETTER_GO, BETTER_NOGO = range(9)
@@ -39,6 +39,7 @@ class Sequences:
     edges: np.ndarray
     n_cues: np.ndarray
     rows: np.ndarray
+    restart: Restart
 
     def __len__(self) -> int:
         return len(self.learners)
@@ -49,6 +50,12 @@ class Sequences:
     def positions(self, learner: int) -> np.ndarray:
         """Where a learner's trials stand in the trial table."""
         return self.rows[self.edges[learner] : self.edges[learner + 1]]
+
+    @property
+    def sessions(self) -> dict[str, np.ndarray]:
+        """The learners of each session, with sessions in natural order."""
+        members = self.learners.groupby("session").indices
+        return {session: members[session] for session in sorted(members, key=natural_key)}
 
     @property
     def n_scored(self) -> np.ndarray:
@@ -109,4 +116,4 @@ def encode(trials: pd.DataFrame, restart: Restart = "session") -> Sequences:
     matrix[:, LEARNS] = known & ~np.isnan(outcome)
     matrix[:, RESTART] = first | _changes(table, [restart])
     learners = table.loc[first, LEARNER].reset_index(drop=True)
-    return Sequences(learners, matrix, edges, np.maximum.reduceat(cue, edges[:-1]) + 1, rows)
+    return Sequences(learners, matrix, edges, np.maximum.reduceat(cue, edges[:-1]) + 1, rows, restart)

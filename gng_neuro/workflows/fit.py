@@ -1,27 +1,46 @@
-"""The `fit` command."""
+"""The `fit` command, and the model fits of the other commands."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
 
+from gng_neuro.bids.fits import load_fit, save_fit
 from gng_neuro.bids.folder import Folder
-from gng_neuro.fitting.columns import FIT_COLUMNS
-from gng_neuro.fitting.comparison import compare
+from gng_neuro.fitting.columns import CHECK_COLUMNS, FIT_COLUMNS, PAIRED_COLUMNS
+from gng_neuro.fitting.comparison import compare, paired_comparison
 from gng_neuro.fitting.fit import fit
+from gng_neuro.fitting.prediction import predictive_check, summarise_check
 from gng_neuro.fitting.result import Fit
 from gng_neuro.models.catalog import get_model
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.kernel import model_fingerprint
 from gng_neuro.models.regressors import regressor_meanings
-from gng_neuro.report.page import Section, Table, render
-from gng_neuro.trials.schema import COLUMNS
+from gng_neuro.report.methods import methods_section
+from gng_neuro.report.page import Block, Section, Table, render
+from gng_neuro.trials.schema import COLUMNS, NO_LABEL
 from gng_neuro.viz.models import plot_comparison, plot_parameters
+from gng_neuro.viz.prediction import plot_accuracy, plot_learning_curves
+from gng_neuro.viz.style import panels
 from gng_neuro.workflows.figures import save_figure
+from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import Source, read_sources, reading_section
 from gng_neuro.workflows.settings import Config, Settings, load_settings
+from gng_neuro.workflows.steps import code, retire, step, versions
 
 logger = logging.getLogger(__name__)
+_METHODS = {
+    "em": "by empirical Bayes: in each session, independent Gaussian priors on the transformed parameters were "
+    "chosen to maximise the marginal likelihood (Huys et al. 2011), which was estimated for each participant by "
+    "adaptive importance sampling. Trial-wise regressors are posterior means",
+    "ml": "to each participant by maximum likelihood within bounds, using differential evolution",
+    "mcmc": "by sampling the hierarchical posterior, with weakly informative priors on group means and SDs, and "
+    "convergence judged by rank-normalised R-hat and effective sample size (Vehtari et al. 2021). Evidence is "
+    "taken at the group prior that maximises it. Trial-wise regressors are posterior means",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +52,88 @@ class ModelComparison:
     comparison: pd.DataFrame
 
     def __repr__(self) -> str:
-        shown = self.comparison.filter(["session", "model", "log_evidence", "ibic", "bic", "pxp"])
+        shown = self.comparison.filter(
+            ["session", "model", "log_evidence", "ibic", "bic", "pxp", "converged"]
+        )
         return shown.round(3).to_string(index=False)
+
+    @property
+    def _criterion(self) -> tuple[str, str]:
+        return ("ibic", "iBIC") if "ibic" in self.comparison else ("bic", "BIC")
+
+    @property
+    def best(self) -> str:
+        """The model with the lowest criterion, summed over sessions."""
+        return self.comparison.groupby("model")[self._criterion[0]].sum().idxmin()
 
     @property
     def notices(self) -> list[str]:
         """What a reader of these results must know."""
-        return [notice for result in self.fits.values() for notice in result.notices]
+        return list(dict.fromkeys(notice for result in self.fits.values() for notice in result.notices))
+
+    @property
+    def findings(self) -> list[str]:
+        """The comparison in plain words."""
+        (column, name), sentences = self._criterion, []
+        for session, rows in self.comparison.groupby("session", sort=False) if len(self.fits) > 1 else []:
+            (_, first), (_, second) = rows.nsmallest(2, column).iterrows()
+            common = rows.loc[rows["pxp"].idxmax()]
+            verdict = (
+                f"{common['model']} is the most common"
+                if common["pxp"] >= 0.95
+                else "no model is clearly the most common"
+            )
+            sentences.append(
+                f"{'' if session == NO_LABEL else f'Session {session}: '}{first['model']} has the best {name}, "
+                f"{second[column] - first[column]:.1f} ahead of {second['model']}. Across participants, {verdict} "
+                f"(highest protected exceedance probability {common['pxp']:.2f}, for {common['model']})."
+            )
+        return sentences
+
+    @property
+    def methods(self) -> list[str]:
+        """Sentences for the methods paragraph."""
+        first = next(iter(self.fits.values()))
+        named = [f"{n} ({f.model.citation})" if f.model.citation else n for n, f in self.fits.items()]
+        compared = (
+            f"Models were compared by {self._criterion[1]} and by protected exceedance probability "
+            "(Stephan et al. 2009; Rigoux et al. 2014)."
+        )
+        return [
+            f"We fitted {', '.join(named)} {_METHODS[first.method]}.",
+            f"Learning started afresh in each {first.sequences.restart}.",
+            *([compared] if len(named) > 1 else []),
+        ]
+
+
+def _step_name(prefix: str, model: str) -> str:
+    return f"{prefix}model-{model}".replace("/", "-")
+
+
+def _fit_model(
+    trials: pd.DataFrame, model: Model, settings: Settings, root: Path, prefix: str, n_jobs: int | None
+) -> tuple[Fit, pd.DataFrame]:
+    options = settings.fit.model_dump(include={"method", "restart", "max_iterations"}) | {
+        "seed": settings.seed
+    }
+    archive, fresh = f"{prefix}models/{model.name}.npz", []
+
+    def compute(folder: Folder) -> None:
+        logger.info("Fitting %s", model.name)
+        result = fit(trials, model, n_jobs=n_jobs, **options)
+        table = result.regressors(n_jobs=n_jobs)
+        folder.write(archive, lambda path: save_fit(result, path))
+        folder.write_table(f"{prefix}regressors/{model.name}.tsv", table, COLUMNS | regressor_meanings(model))
+        fresh.append((result, table))
+
+    sources = code("models/*.py", "fitting/*.py", "trials/*.py", "*/fit*.py")
+    step(root, _step_name(prefix, model.name), [trials, options, model_fingerprint(model), sources], compute)
+    if fresh:
+        return fresh[0]
+    saved = load_fit(root / archive, model)
+    for notice in saved.notices:
+        logger.warning(notice)
+    return saved, saved.regressors(n_jobs=n_jobs)
 
 
 def fit_models(
@@ -50,60 +144,102 @@ def fit_models(
     prefix: str,
     n_jobs: int | None,
 ) -> ModelComparison:
-    """Fit and compare models, and write their tables with this prefix."""
-    models, options = [get_model(name) for name in dict.fromkeys(names)], settings.fit
+    """Fit and compare models, reusing fits that still stand, and write their tables with this prefix."""
     fits, regressors = {}, {}
-    for model in models:
-        logger.info("Fitting %s", model.name)
-        fits[model.name] = fit(
-            trials,
-            model,
-            method=options.method,
-            restart=options.restart,
-            seed=settings.seed,
-            n_jobs=n_jobs,
-            max_iterations=options.max_iterations,
+    for model in [get_model(name) for name in dict.fromkeys(names)]:
+        fits[model.name], regressors[model.name] = _fit_model(
+            trials, model, settings, folder.root, prefix, n_jobs
         )
-        regressors[model.name] = fits[model.name].regressors(n_jobs=n_jobs)
-        folder.write_table(
-            f"{prefix}regressors/{model.name}.tsv",
-            regressors[model.name],
-            COLUMNS | regressor_meanings(model),
-        )
+    retire(folder.root, _step_name(prefix, "*"), keep=[_step_name(prefix, name) for name in fits])
     result = ModelComparison(fits, regressors, compare(list(fits.values())))
-    folder.write_table(f"{prefix}comparison.tsv", result.comparison, FIT_COLUMNS)
-    for name in ("fits", "parameters"):
-        folder.write_table(
-            f"{prefix}{name}.tsv", pd.concat(getattr(item, name) for item in fits.values()), FIT_COLUMNS
-        )
+    tables = {
+        name: pd.concat(getattr(item, name) for item in fits.values()) for name in ("fits", "parameters")
+    }
+    tables |= {"comparison": result.comparison, "priors": pd.concat(item.group for item in fits.values())}
+    for name, table in tables.items():
+        if not table.empty:
+            folder.write_table(f"{prefix}{name}.tsv", table, FIT_COLUMNS)
+    if pairs := [
+        paired_comparison(a.fits, b.fits, seed=settings.seed) for a, b in combinations(fits.values(), 2)
+    ]:
+        folder.write_table(f"{prefix}paired.tsv", pd.concat(pairs), PAIRED_COLUMNS)
     return result
 
 
+def _check_blocks(result: Fit, folder: Folder) -> list[Block]:
+    if result.trials["correct_action"].isna().all():
+        return ["No correct actions are known, so accuracy cannot be checked against the model's."]
+    check = predictive_check(result)
+    overall, curves = summarise_check(check), summarise_check(check, ["condition", "exposure"])
+    figure, (left, right) = panels(1, 2, width_ratios=[2, 3])
+    plot_accuracy(overall, left)
+    plot_learning_curves(curves, right)
+    caption = (
+        f"Predictive check of {result.model.name}. Bars and solid lines: observed accuracy, with standard errors. "
+        "Points and dashed lines: simulated agents with each participant's parameters, making their own choices."
+    )
+    return [
+        save_figure(folder, "predictive_check", figure, caption, pd.concat([overall, curves]), CHECK_COLUMNS)
+    ]
+
+
 def model_sections(result: ModelComparison, shown: str, folder: Folder) -> list[Section]:
-    """The comparison, and the estimates of the model `shown`."""
-    parameters = result.fits[shown].parameters
-    bars = save_figure(
-        folder,
-        "comparison",
-        plot_comparison(result.comparison),
-        "Model comparison.",
-        result.comparison,
-        FIT_COLUMNS,
+    """The comparison, and the predictive check and estimates of the model `shown`."""
+    chosen, blocks = result.fits[shown], list[Block]()
+    if len(result.fits) > 1:
+        caption = "Left: fit to the whole group, lower being better. Right: how likely each model is the most common."
+        blocks.append(
+            save_figure(
+                folder,
+                "comparison",
+                plot_comparison(result.comparison),
+                caption,
+                result.comparison,
+                FIT_COLUMNS,
+            )
+        )
+    blocks += [
+        Table(result.comparison.drop(columns=["exceedance", "omnibus_risk"])),
+        *_check_blocks(chosen, folder),
+    ]
+    caption = f"Estimates of {shown}, on the natural scale."
+    blocks.append(
+        save_figure(
+            folder, "parameters", plot_parameters(chosen.parameters), caption, chosen.parameters, FIT_COLUMNS
+        )
     )
-    histograms = save_figure(
-        folder, "parameters", plot_parameters(parameters), "Parameter estimates.", parameters, FIT_COLUMNS
+    if not chosen.group.empty:
+        blocks.append(Table(chosen.group, f"Group prior of {shown}, on the transformed scale", folded=True))
+    blocks.append(
+        Table(chosen.fits, f"Fit of {shown} to each participant", True, (~chosen.fits["converged"]).tolist())
     )
-    return [Section("Models", [bars, Table(result.comparison), histograms])]
+    return [Section("Models", blocks)]
 
 
 def fit_study(
     sources: Source | Sequence[Source], out: str | Path, config: Config = None, *, n_jobs: int | None = None
 ) -> ModelComparison:
-    """Read trials, fit and compare models, and write tables, figures and a report to `out`."""
-    settings, folder = load_settings(config), Folder(Path(out))
-    reading = read_sources(sources, settings.trials)
-    result = fit_models(reading.trials, settings.fit.models, settings, folder, "", n_jobs)
-    best = result.comparison.groupby("model")["log_evidence"].sum().idxmax()
-    sections = [*model_sections(result, best, folder), reading_section(reading)]
-    folder.write_text("report.html", render("Model fits", sections, notices=reading.notices + result.notices))
-    return result
+    """Read trials, fit and compare models, and write tables, figures and a report to `out`.
+
+    `config` is a settings file, or a mapping such as ``{"fit": {"models": ["rl"]}}``.
+    """
+    settings, root = load_settings(config), Path(out)
+    reading, results = read_sources(sources, settings.trials), []
+
+    def compute(folder: Folder) -> None:
+        write_provenance(folder, settings)
+        results.append(
+            result := fit_models(reading.trials, settings.fit.models, settings, folder, "", n_jobs)
+        )
+        sections = [
+            Section("Findings", [result.findings] if result.findings else []),
+            *model_sections(result, result.best, folder),
+            reading_section(reading),
+            methods_section(result.methods, versions()),
+        ]
+        folder.write_text(
+            "report.html", render("Model fits", sections, notices=reading.notices + result.notices)
+        )
+
+    step(root, "fit", None, compute)
+    return results[0]

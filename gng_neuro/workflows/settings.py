@@ -1,5 +1,7 @@
 """All settings of an analysis, and their TOML file."""
 
+import json
+import textwrap
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,3 +57,27 @@ def load_settings(config: Config = None, **changes: Any) -> Settings:
         config = Settings.parse(values, str(config))
     given = config.model_dump(exclude_unset=True) if isinstance(config, Settings) else config or {}
     return Settings.parse(_merged(given, changes))
+
+
+def _toml_value(value: Any) -> str:
+    if isinstance(value, Mapping):
+        pairs = [
+            f"{_toml_value(key)} = {_toml_value(item)}" for key, item in value.items() if item is not None
+        ]
+        return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml_value, value))}]"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def to_toml(settings: Options) -> str:
+    """Every setting with its explanation. Those without a value are commented out."""
+    lines, sections, values = [], [], settings.model_dump(mode="json")
+    for name, field in type(settings).model_fields.items():
+        value = getattr(settings, name)
+        if isinstance(settings, Settings) and isinstance(value, Options):
+            sections.append(f"\n[{name}]\n{to_toml(value)}")
+            continue
+        lines += textwrap.wrap(field.description or "", 100, initial_indent="# ", subsequent_indent="# ")
+        lines.append(f"# {name} =" if value is None else f"{name} = {_toml_value(values[name])}")
+    return "\n".join([*lines, ""]) + "".join(sections)

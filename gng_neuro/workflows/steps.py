@@ -66,14 +66,41 @@ def _describe(value: Any) -> Any:
     raise TypeError(f"A step cannot depend on a {type(value).__name__}.")
 
 
+def _record_path(root: Path, name: str) -> Path:
+    return root / STATE / "steps" / f"{name}.json"
+
+
 def _record(root: Path, name: str) -> dict[str, Any]:
     try:
-        return json.loads((root / STATE / "steps" / f"{name}.json").read_bytes())
+        return json.loads(_record_path(root, name).read_bytes())
     except (OSError, ValueError):
-        return {"key": None, "files": {}}
+        return {"key": None, "files": {}, "watched": {}}
 
 
-def step(root: Path, name: str, depends_on: Iterable[Any], compute: Callable[[Folder], Any]) -> Any:
+def records(root: Path, pattern: str = "*") -> dict[str, dict[str, Any]]:
+    """The ``key``, ``files`` and ``value`` of each finished step whose name matches."""
+    paths = sorted((root / STATE / "steps").glob(f"{pattern}.json"))
+    return {path.stem: _record(root, path.stem) for path in paths}
+
+
+def retire(root: Path, pattern: str, keep: Iterable[str] = ()) -> None:
+    """Remove the steps whose names match, with their files, so that no outdated result is left to find."""
+    kept, folder = set(keep), Folder(root)
+    for name, record in records(root, pattern).items():
+        if name not in kept:
+            for file in record["files"]:
+                folder.remove(file)
+            _record_path(root, name).unlink(missing_ok=True)
+
+
+def step(
+    root: Path,
+    name: str,
+    depends_on: Iterable[Any] | None,
+    compute: Callable[[Folder], Any],
+    *,
+    holds_steps: bool = False,
+) -> Any:
     """Call ``compute(folder)`` unless its last results still stand, and return its JSON-able value.
 
     Parameters
@@ -82,20 +109,27 @@ def step(root: Path, name: str, depends_on: Iterable[Any], compute: Callable[[Fo
         The output folder, and the step's unique name in it.
     depends_on
         Input paths, tables, settings, `code` digests and plain values: all that the results depend on.
+        With None, the step always runs.
     compute
         Writes its files through the folder that it is given. Files that it wrote last time and not this
-        time are removed. If it fails, all of them stay as they were but no longer count as current.
+        time are removed. If it fails, they stay as they were.
+    holds_steps
+        The step calls others, so it also runs again if any step's files have changed.
     """
-    key = hashlib.sha256(
-        json.dumps([versions(), *depends_on], default=_describe, sort_keys=True).encode()
-    ).hexdigest()
+    described = json.dumps([versions(), *(depends_on or [])], default=_describe, sort_keys=True)
+    key = None if depends_on is None else hashlib.sha256(described.encode()).hexdigest()
     last = _record(root, name)
-    if last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in last["files"].items()):
+    stamps = last["files"] | last["watched"]
+    if key and last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in stamps.items()):
         return last["value"]
     folder = Folder(root)
     value = compute(folder)
     for file in set(last["files"]) - set(folder.written):
         folder.remove(file)
+    inner = (
+        [record["files"] for other, record in records(root).items() if other != name] if holds_steps else []
+    )
     files = {file: _stamp(root / file) for file in folder.written}
-    folder.write_state(f"steps/{name}.json", {"key": key, "files": files, "value": value})
+    watched = {file: _stamp(root / file) for group in inner for file in group}
+    folder.write_state(f"steps/{name}.json", {"key": key, "files": files, "watched": watched, "value": value})
     return _record(root, name)["value"]

@@ -1,0 +1,137 @@
+"""How well a model predicts: choices left out of its likelihood, and the behaviour of its free-running agents."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.errors import InputError
+from gng_neuro.fitting.em import final_effort, learn_prior
+from gng_neuro.fitting.importance import Sampler
+from gng_neuro.fitting.result import Fit
+from gng_neuro.models.catalog import get_model
+from gng_neuro.models.declaration import Model
+from gng_neuro.models.kernel import TRACED
+from gng_neuro.models.lanes import LANES, STRIDE
+from gng_neuro.models.program import Program, build_program, run_trace
+from gng_neuro.models.sequences import SCORED, Restart, encode
+from gng_neuro.models.simulation import chances_of_better_outcome, play
+from gng_neuro.models.threads import in_threads
+from gng_neuro.trials.reading import as_trials
+from gng_neuro.trials.schema import KEYS, LEARNER, accuracy, conditions, require_columns
+
+_N_AGENTS = 64
+
+
+def _choice_probabilities(program: Program, trials: np.ndarray, n_cues: int, draws: np.ndarray) -> np.ndarray:
+    """Probability of each action taken, shape (trials, draws)."""
+    trace, parts = np.zeros((len(trials), program.n_traced, STRIDE)), []
+    for first in range(0, draws.shape[1], LANES):
+        block = draws[:, first : first + LANES].astype(float)
+        run_trace(program, trials, n_cues, block, trace)
+        parts.append(trace[:, TRACED.index("p_action"), : block.shape[1]].copy())
+    return np.hstack(parts)
+
+
+def left_out_likelihood(
+    trials: pd.DataFrame,
+    model: str | Model,
+    left_out: Sequence[int] | Literal["each"] = (48, 96),
+    *,
+    n_training: int = 300,
+    restart: Restart = "session",
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Predict choices that are left out of the likelihood, though the learner still learns from them.
+
+    In each session the group prior is learned on a random training set, and the other participants are tested.
+    The split depends only on the seed and the labels, so models can be compared in pairs.
+
+    Parameters
+    ----------
+    left_out
+        Trial numbers within the session, from 1, left out together. With ``"each"``, every trial is left out
+        in turn, by reweighting the posterior given all trials.
+    n_training
+        Size of the training set; at most 60% of a session's participants.
+
+    Returns
+    -------
+    DataFrame
+        Per tested participant and session: ``n_trials`` left out, the sum of their log predictive probabilities
+        (``log_evidence``), and their geometric mean (``probability_per_trial``).
+    """
+    model, trials = get_model(model), as_trials(trials)
+    sequences, rotate = encode(trials, restart), isinstance(left_out, str)
+    number = np.concatenate([np.arange(count) + 1 for count in np.diff(sequences.edges)])
+    predicted = (sequences.matrix[:, SCORED] > 0) & (rotate or np.isin(number, left_out))
+    lots = np.array([rng.random() for rng in sequences.generators(seed + 1)])
+    trainer = Sampler(model, sequences, seed, n_jobs)
+    tester = trainer if rotate else Sampler(model, sequences.without_scoring(predicted), seed, n_jobs)
+    program, rows = build_program(model, traced=True), {}
+
+    def score(case: tuple[int, np.ndarray]) -> tuple[int, float]:
+        learner, draws = case
+        wanted = predicted[sequences.edges[learner] : sequences.edges[learner + 1]]
+        chance = _choice_probabilities(program, sequences[learner], sequences.n_cues[learner], draws)[wanted]
+        return wanted.sum(), np.log(1 / (1 / chance).mean(axis=1) if rotate else chance.mean(axis=1)).sum()
+
+    for learners in sequences.sessions.values():
+        training, tested = np.split(
+            learners[np.argsort(lots[learners])], [min(n_training, len(learners) * 3 // 5)]
+        )
+        prior = learn_prior(trainer, model, training)
+        draws = tester.sample(tested, prior.mean, prior.sd, final_effort(model, len(tested))).draws
+        rows |= dict(
+            zip(tested, in_threads(score, list(zip(tested, draws, strict=True)), n_jobs), strict=True)
+        )
+    scores = pd.DataFrame.from_dict(rows, orient="index", columns=["n_trials", "log_evidence"]).query(
+        "n_trials > 0"
+    )
+    if scores.empty:
+        raise InputError(
+            f"No tested participant has a choice on the trials {left_out}. Leave out earlier ones."
+        )
+    table = sequences.learners.assign(model=model.name).join(scores, how="inner").reset_index(drop=True)
+    return table.assign(probability_per_trial=np.exp(table["log_evidence"] / table["n_trials"]))
+
+
+def predictive_check(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
+    """Let agents drawn from each participant's posterior play that participant's cues, making their own choices.
+
+    Returns
+    -------
+    DataFrame
+        Per trial: the keys, ``condition``, ``exposure`` (how often the cue has been shown), and the ``observed``
+        and mean ``simulated`` accuracy.
+    """
+    trials, sequences = fit.trials, fit.sequences
+    require_columns(trials, ["correct_action"], "The predictive check")
+    program, chances = build_program(fit.model, natural=True, traced=True), chances_of_better_outcome(trials)
+    share_go = np.empty(len(trials))
+    for learner, rng in enumerate(sequences.generators(seed)):
+        agents = fit.draws[learner][:, rng.integers(fit.draws.shape[2], size=_N_AGENTS)]
+        share_go[sequences.positions(learner)] = play(program, sequences, learner, chances, agents, rng)[
+            0
+        ].mean(axis=1)
+    cue = list(dict.fromkeys([*LEARNER, sequences.restart, "cue"]))
+    return trials[KEYS].assign(
+        condition=conditions(trials),
+        exposure=trials.iloc[sequences.rows].groupby(cue, dropna=False).cumcount() + 1,
+        observed=accuracy(trials),
+        simulated=pd.Series(np.where(trials["correct_action"] == "go", share_go, 1 - share_go)).where(
+            accuracy(trials).notna()
+        ),
+    )
+
+
+def summarise_check(check: pd.DataFrame, by: Sequence[str] = ("condition",)) -> pd.DataFrame:
+    """Mean and standard error over participants of the observed and the simulated accuracy."""
+    own = (
+        check.groupby([*by, "subject"], observed=True)[["observed", "simulated"]]
+        .mean()
+        .groupby(list(by), observed=True)
+    )
+    return own.mean().join(own.sem(), rsuffix="_sem").assign(n=own["observed"].count()).reset_index()

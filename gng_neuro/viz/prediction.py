@@ -1,0 +1,79 @@
+"""Observed behaviour beside a model's, and recovery of what was simulated."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from gng_neuro.viz.style import GREY, PALETTE, colours, literal, panels, tidy
+
+
+def plot_accuracy(summary: pd.DataFrame, ax: Axes | None = None) -> Any:
+    """Observed accuracy per condition as bars and simulated accuracy as points, from `summarise_check`."""
+    ax = tidy(ax)
+    names = summary["condition"].astype(str).tolist()
+    places = np.arange(len(names))
+    ax.bar(places, summary["observed"], 0.7, yerr=summary["observed_sem"], color=colours(names), capsize=2)
+    ax.errorbar(
+        places + 0.18,
+        summary["simulated"],
+        summary["simulated_sem"],
+        fmt="D",
+        color="black",
+        mfc="white",
+        label="Simulated",
+    )
+    ax.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
+    ax.set_xticks(places, [name.replace(" ", "\n", 1) for name in names])
+    ax.set(ylabel="Accuracy (share correct)", ylim=(0, 1.02))
+    ax.set_title(f"n = {summary['n'].max()}", loc="right", fontsize="small")
+    ax.legend(frameon=False, fontsize="small", loc="lower left", bbox_to_anchor=(0, 1), borderpad=0)
+    return ax.figure
+
+
+def plot_learning_curves(summary: pd.DataFrame, ax: Axes | None = None) -> Any:
+    """Accuracy by exposure: observed, with its standard error, and simulated as a dashed line."""
+    ax = tidy(ax)
+    parts = dict(list(summary.groupby("condition", observed=True)))
+    for (name, part), colour in zip(parts.items(), colours(list(parts)), strict=True):
+        low, high = part["observed"] - part["observed_sem"], part["observed"] + part["observed_sem"]
+        ax.fill_between(part["exposure"], low, high, color=colour, alpha=0.18, linewidth=0)
+        ax.plot(part["exposure"], part["observed"], color=colour, linewidth=1, label=name)
+        if "simulated" in part:
+            ax.plot(part["exposure"], part["simulated"], color=colour, linestyle="--", linewidth=1.8)
+    ax.set(xlabel="Exposure to the cue", ylabel="Accuracy (share correct)", ylim=(0, 1.02))
+    ax.set_title(f"n = {summary['n'].max()}", loc="right", fontsize="small")
+    ax.legend(frameon=False, fontsize="small", loc="lower right", ncols=2)
+    return ax.figure
+
+
+def plot_recovery(values: pd.DataFrame) -> Figure:
+    """Recovered against true values of one model, on the transformed scale."""
+    groups = list(values.groupby("parameter", sort=False))
+    figure, axes = panels(-(-len(groups) // 3), 3, (3.0, 2.8))
+    for ax, (name, rows) in zip(axes, groups, strict=False):
+        ax.scatter(rows["true"], rows["recovered"], s=9, color=PALETTE[0], alpha=0.5, linewidths=0)
+        ax.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
+        ax.set(xlabel="True", ylabel="Recovered")
+        ax.set_title(literal(f"{name}, r = {rows['true'].corr(rows['recovered']):.2f}"), fontsize="medium")
+    for ax in axes[len(groups) :]:
+        ax.remove()
+    figure.suptitle(
+        f"{values['model'].iloc[0]}, {len(groups[0][1])} simulated participants", fontsize="medium"
+    )
+    return figure
+
+
+def plot_matrix(matrix: pd.DataFrame, label: str, ax: Axes | None = None, *, signed: bool = True) -> Any:
+    """An annotated matrix of correlations, or of shares if not `signed`."""
+    ax = tidy(ax)
+    image = ax.imshow(matrix, cmap="RdBu_r" if signed else "Blues", vmin=-1 if signed else 0, vmax=1)
+    for (row, column), value in np.ndenumerate(matrix.to_numpy()):
+        colour = "white" if abs(value) > 0.6 else "black"
+        ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize="small")
+    ax.set_xticks(range(matrix.shape[1]), map(literal, matrix.columns), rotation=35, ha="right")
+    ax.set_yticks(range(len(matrix)), map(literal, matrix.index))
+    ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
+    return ax.figure

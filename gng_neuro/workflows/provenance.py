@@ -1,0 +1,29 @@
+"""What a results folder says about how it was made."""
+
+from gng_neuro.bids.folder import Folder
+from gng_neuro.workflows.settings import Settings, to_toml
+from gng_neuro.workflows.steps import versions
+
+#: Rises when a file or column of the results changes its meaning or goes away.
+FORMAT_VERSION = 1
+_OUTSIDE_BIDS = ["*.html", "*.npz", "settings.toml", "figures", "figures/", "group", "group/"]
+
+
+def write_provenance(folder: Folder, settings: Settings) -> None:
+    """Write the settings, which repeat the run through ``--config``, and the versions used."""
+    folder.write_text("settings.toml", to_toml(settings))
+    description = {
+        "Name": "gng-neuro results",
+        "BIDSVersion": "1.10.0",
+        "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "gng-neuro", "Version": versions()["gng-neuro"]}],
+        "FormatVersion": FORMAT_VERSION,
+        "Seed": settings.seed,
+        "LibraryVersions": versions(),
+    }
+    folder.write_json("dataset_description.json", description)
+
+
+def write_bidsignore(folder: Folder) -> None:
+    """List the results for which BIDS has no place."""
+    folder.write_text(".bidsignore", "".join(f"{pattern}\n" for pattern in _OUTSIDE_BIDS))
