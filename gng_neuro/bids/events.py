@@ -7,53 +7,242 @@ import pandas as pd
 
 from gng_neuro.bids.layout import DATATYPES, BidsFile, Layout
 from gng_neuro.errors import InputError, check_choice, listing
+from gng_neuro.trials.cells import TableError, as_text, distinct, fault, first, place, translate
+from gng_neuro.trials.events import event_column
 from gng_neuro.trials.files import read_table
-from gng_neuro.trials.reading import Reading, interpret
-from gng_neuro.trials.schema import KEYS, LABELS, TIMES, add_columns
+from gng_neuro.trials.reading import Reading, exclusions, finished, gathered, holds_behaviour, interpret
+from gng_neuro.trials.rows import group_numbers
+from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, TIMES, add_columns, time_order
 from gng_neuro.trials.settings import TrialSettings
+from gng_neuro.trials.sheet import Sheet
+from gng_neuro.trials.vocabulary import ACTIONS, UNITS, VALENCES, parse_condition, plain, token
+
+Tables = dict[BidsFile, pd.DataFrame]
+_LEVELS = {"action": ACTIONS, "correct_action": ACTIONS, "valence": VALENCES}
 
 
-def trial_files(layout: Layout, task: str | None, subjects: Sequence[str]) -> list[BidsFile]:
-    """The participants' events and behaviour files of one task."""
-    files = [
-        file
-        for subject in subjects
-        for datatype in DATATYPES
-        for suffix in ("events", "beh")
-        for file in layout.find(subject, datatype, suffix, ".tsv")
-    ]
-    tasks = sorted({file.labels["task"] for file in files})
-    if not tasks:
+def _raw_files(layout: Layout, subject: str) -> list[BidsFile]:
+    """A participant's files of any task. ``desc`` marks a derivative."""
+    files = [file for datatype in DATATYPES for file in layout.files(subject, datatype)]
+    return [file for file in files if "task" in file.entities and "desc" not in file.entities]
+
+
+def _is_table(file: BidsFile) -> bool:
+    return file.suffix in ("events", "beh") and file.extension == ".tsv"
+
+
+def _choose_task(layout: Layout, files: list[BidsFile], settings: TrialSettings) -> str:
+    """The task asked for, or the only one with actions and outcomes."""
+    by_task: dict[str, list[BidsFile]] = {}
+    for file in filter(_is_table, files):
+        by_task.setdefault(file.labels["task"], []).append(file)
+    if not by_task:
         raise InputError(
-            f"{layout.root}: no events.tsv or beh.tsv in sub-*/. Give the root of a BIDS data set."
+            f"{layout.root}: no events.tsv or beh.tsv in sub-*/. Give the root of a raw BIDS data set."
         )
-    if task is None and len(tasks) > 1:
-        raise InputError(f"{layout.root} holds the tasks {listing(tasks)}. Choose one with --task.")
-    check_choice(f"task in {layout.root} called", task or tasks[0], tasks)
-    return [file for file in files if file.labels["task"] == (task or tasks[0])]
+
+    def could_hold_trials(file: BidsFile) -> bool:
+        try:
+            return holds_behaviour(read_table(file.path), settings)
+        except InputError:
+            return True
+
+    tasks = sorted(by_task) if settings.task is None else [settings.task]
+    if len(tasks) > 1:
+        tasks = [task for task in tasks if any(map(could_hold_trials, by_task[task]))]
+    if len(tasks) != 1:
+        raise InputError(f"{layout.root} holds the tasks {listing(sorted(by_task))}. Choose one with --task.")
+    check_choice(f"task in {layout.root} called", tasks[0], sorted(by_task))
+    return tasks[0]
 
 
-def _labelled(file: BidsFile) -> pd.DataFrame:
-    table = read_table(file.require_content())
-    return add_columns(table, pd.DataFrame(file.labels, table.index))
+def _with_sidecar(table: pd.DataFrame, sidecar: dict, settings: TrialSettings) -> pd.DataFrame:
+    """Write into the table what its sidecar's ``Levels`` and ``Units`` say, unless the settings speak."""
+    described = {name: entry for name, entry in sidecar.items() if name in table and isinstance(entry, dict)}
+    sheet = Sheet(table, settings)
+    for role in [*_LEVELS, "condition", "cue"]:
+        name = sheet.name(role)
+        levels = described.get(name, {}).get("Levels")
+        if not isinstance(levels, dict) or role in settings.values or (role == "action" and settings.go):
+            continue
+        texts = {
+            token(code): str(text.get("Description") if isinstance(text, dict) else text)
+            for code, text in levels.items()
+        }
+        if role in _LEVELS:
+            words = {code: _LEVELS[role].get(plain(text)) for code, text in texts.items()}
+        else:
+            words = {code: text if all(parse_condition(text)) else None for code, text in texts.items()}
+        if all(words.values()):
+            cells = {cell: words.get(token(cell), cell) for cell in table[name].unique()}
+            target = name if role in _LEVELS else "condition"
+            if role in _LEVELS or target not in table:
+                table = table.assign(**{target: table[name].map(cells)})
+    for role in TIMES:
+        name = sheet.name(role)
+        if role not in settings.units and UNITS.get(plain(described.get(name, {}).get("Units"))) == "ms":
+            table = table.assign(**{name: sheet.numbers(role).to_numpy() / 1000})
+    return table
 
 
-def read_bids(layout: Layout, settings: TrialSettings, subjects: Sequence[str] | None = None) -> Reading:
-    """Read the trials. A run recorded in several datatypes counts once, and keeps each one's times."""
-    files = trial_files(layout, settings.task, layout.subjects if subjects is None else subjects)
-    readings = {}
-    for datatype in DATATYPES:
-        if tables := [_labelled(file) for file in files if file.datatype == datatype]:
-            readings[datatype] = interpret(pd.concat(tables), settings)
-    trials = pd.concat([reading.trials for reading in readings.values()], ignore_index=True)
-    distinct = trials.drop_duplicates([*KEYS, "action", "outcome"])
-    if (clash := distinct.duplicated(KEYS)).any():
-        where = distinct.loc[clash, LABELS].iloc[0].to_dict()
-        raise InputError(
-            f"{layout.root}: two datatypes give different trials for {where}. Label them as runs."
-        )
+def _labelled(table: pd.DataFrame, file: BidsFile) -> pd.DataFrame:
+    """The name's labels win over columns; only a file of all runs may number them itself."""
+    labels = file.labels
+    runs = Sheet(table, TrialSettings()).tokens("run")
+    if labels["run"] == NO_LABEL and file.datatype == "beh" and len(distinct(runs)) > 1:
+        return add_columns(table, pd.DataFrame(labels, table.index).assign(run=runs.to_numpy()))
+    return add_columns(table, pd.DataFrame(labels, table.index))
+
+
+def _covers(table: BidsFile, other: BidsFile) -> bool:
+    """Whether a table's trials are those of the run that another file belongs to."""
+    ours, theirs = table.labels, other.labels
+    same_run = ours["run"] == theirs["run"] or NO_LABEL in (ours["run"], theirs["run"])
+    return ours["session"] == theirs["session"] and same_run
+
+
+def _read_participant(
+    layout: Layout, files: list[BidsFile], settings: TrialSettings
+) -> tuple[Tables, Tables]:
+    """The tables that hold behaviour, and the fMRI events that hold only times."""
+    behaviour: Tables = {}
+    timing: Tables = {}
+    for file in filter(_is_table, files):
+        elsewhere = any(_covers(other, file) for other in behaviour)
+        table = read_table(file.require_content())
+        triggers = file.datatype == "eeg" and elsewhere and event_column(Sheet(table, TrialSettings()))
+        if holds_behaviour(table, settings) and not triggers:
+            if table.empty:
+                raise InputError(f"{file.path} has a header but no trials. Export it again.")
+            behaviour[file] = _labelled(_with_sidecar(table, layout.sidecar(file), settings), file)
+        else:
+            timing[file] = table
+    for file in files:
+        if not any(_covers(table, file) for table in behaviour):
+            tables = [other for other in timing if _covers(other, file)]
+            if tables:
+                raise InputError(
+                    f"{tables[0].path}: no column is known to hold the action or the outcome, among "
+                    f"{listing(timing[tables[0]], 30)}. Name them with --column action=NAME --column "
+                    "outcome=NAME, or put the behaviour in beh/."
+                )
+            raise InputError(
+                f"{file.path} has no events.tsv with the trials of its run. Add it, or leave the participant "
+                "out with --exclude."
+            )
+    return behaviour, {file: table for file, table in timing.items() if file.datatype == "func"}
+
+
+def _once(readings: dict[tuple[str, str], Reading]) -> pd.DataFrame:
+    """The trials, with a run that stands in several files counted once. Its copies must agree."""
+    parts = [reading.trials for reading in readings.values()]
+    if len(parts) == 1:
+        return parts[0]
+    trials = pd.concat(parts)
+    source = pd.Series(range(len(parts))).repeat([len(part) for part in parts]).to_numpy()
+    session = group_numbers(trials["subject"], trials["session"])
+    unnumbered = pd.Series(trials["run"].to_numpy() == NO_LABEL)
+    if (row := first(unnumbered & ~unnumbered.groupby(session).transform("all"))) is not None:
+        message = "this file has no run label, but others of its session do, so its trials could count twice."
+        raise fault(trials, row, f"{message} Label every file of the session with its run.")
+    run = group_numbers(session, trials["run"])
+    leading = source == pd.Series(source).groupby(run).transform("min").to_numpy()
+    same = group_numbers(run, *(trials[name] for name in ("trial", "valence", "action", "outcome")))
+    copies = pd.Series(source).groupby(same).transform("nunique")
+    if (row := first(copies < pd.Series(source).groupby(run).transform("nunique"))) is not None:
+        other = place(trials, first((run == run[row]) & (source != source[row])))
+        message = f"this trial is missing or different in another file of the same run ({other})."
+        raise fault(trials, row, f"{message} Make them agree, or label them as different runs.")
+    return trials[leading]
+
+
+def _scanner_times(trials: pd.DataFrame, timing: Tables, settings: TrialSettings) -> list[pd.DataFrame]:
+    """Onsets from fMRI events without behaviour, where they show the run's cues in the run's order."""
+    found = []
+    runs = dict(list(trials.iloc[time_order(trials)].groupby(LABELS))) if timing else {}
+    for file, table in timing.items():
+        run = runs.get(tuple(file.labels.values()))
+        if run is None or "onset" not in table:
+            continue
+        cues = run["cue"].map(token).tolist()
+        named = [f"{action}_{valence}" for action, valence in run[["correct_action", "valence"]].to_numpy()]
+        for name in table.columns.intersection(["cue", "trial_type", "condition", "stim_file"]):
+            text = as_text(table[name])
+            as_conditions = translate(text, lambda value: "_".join(map(str, parse_condition(value))))
+            shown = [
+                column.isin(wanted)
+                for column, wanted in [(translate(text, token), cues), (as_conditions, named)]
+                if column[column.isin(wanted)].tolist() == wanted
+            ]
+            if shown:
+                sheet = Sheet(table, TrialSettings(units=settings.units)).keeping(shown[0])
+                onsets = {role: sheet.numbers(role).to_numpy() for role in TIMES[1:] if sheet.name(role)}
+                found.append(run[KEYS].assign(**onsets))
+                break
+    return found
+
+
+def _read_tables(behaviour: Tables, timing: Tables, settings: TrialSettings) -> Reading:
+    kinds: dict[tuple[str, str], list[pd.DataFrame]] = {}
+    for file in sorted(behaviour, key=lambda file: DATATYPES.index(file.datatype)):
+        kinds.setdefault((file.datatype, file.suffix), []).append(behaviour[file])
+    readings = {kind: interpret(tables, settings) for kind, tables in kinds.items()}
+    trials = _once(readings)
+    clocks = {"func": _scanner_times(trials, timing, settings)}
+    for (datatype, _), reading in readings.items():
+        own = reading.trials[reading.trials.columns.intersection([*KEYS, *TIMES])]
+        clocks.setdefault(datatype, []).insert(0, own)
     times = {
-        datatype: reading.trials[reading.trials.columns.intersection([*KEYS, *TIMES])]
-        for datatype, reading in readings.items()
+        datatype: pd.concat(parts, ignore_index=True).drop_duplicates(KEYS)
+        for datatype, parts in clocks.items()
+        if parts
     }
-    return replace(next(iter(readings.values())), trials=distinct.reset_index(drop=True), times=times)
+    return replace(gathered(trials, list(readings.values())), times=times)
+
+
+def read_bids(
+    layout: Layout,
+    settings: TrialSettings,
+    subjects: Sequence[str] | None = None,
+    *,
+    keep_going: bool = False,
+) -> Reading:
+    """Read the trials. A run recorded in several datatypes counts once, and keeps each one's times.
+
+    With `keep_going`, a participant whose files are broken or missing is listed in ``failures``, and the others
+    are read. If nobody can be read, the first error is raised.
+    """
+    excluded = exclusions(settings, layout.subjects)
+    wanted = [label for label in (layout.subjects if subjects is None else subjects) if label not in excluded]
+    files = {subject: _raw_files(layout, subject) for subject in wanted}
+    task = _choose_task(layout, [file for own in files.values() for file in own], settings)
+    files = {subject: [file for file in own if file.labels["task"] == task] for subject, own in files.items()}
+    settings = settings.model_copy(update={"exclude": [], "task": None})
+
+    people, errors = {}, {}
+    for subject in filter(files.get, wanted):
+        try:
+            people[subject] = _read_participant(layout, files[subject], settings)
+        except InputError as error:
+            if not keep_going:
+                raise
+            errors[subject] = error
+    while people:
+        behaviour, timing = (
+            {f: t for own in people.values() for f, t in own[part].items()} for part in (0, 1)
+        )
+        try:
+            reading = _read_tables(behaviour, timing, settings)
+            break
+        except TableError as error:
+            broken = {BidsFile(layout.root / name).labels["subject"] for name in error.files} & set(people)
+            if not (keep_going and broken):
+                raise
+            errors |= dict.fromkeys(broken, error)
+            people = {subject: own for subject, own in people.items() if subject not in broken}
+    else:
+        raise next(iter(errors.values()))
+    if absent := [subject for subject in wanted if not files[subject]]:
+        reading.notices.append(f"No files of the task '{task}' for: {listing(absent, 20)}.")
+    failures = {subject: str(errors[subject]) for subject in wanted if subject in errors}
+    return finished(replace(reading, failures=failures), excluded)

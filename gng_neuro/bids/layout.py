@@ -76,16 +76,19 @@ class Layout:
         folders = [file.path for file in self._list(self.root) if file.path.name.startswith("sub-")]
         return [path.name.removeprefix("sub-") for path in folders if path.is_dir()]
 
+    def files(self, subject: str, datatype: str) -> list[BidsFile]:
+        """All of one participant's files of a datatype, in every session."""
+        home = self.root / f"sub-{subject}"
+        sessions = [file.path for file in self._list(home) if file.path.name.startswith("ses-")]
+        return [file for folder in [home, *sessions] for file in self._list(folder / datatype)]
+
     def find(
         self, subject: str, datatype: str, suffix: str, *extensions: str, **entities: str
     ) -> list[BidsFile]:
         """One participant's files, in every session, that have these entities."""
-        home = self.root / f"sub-{subject}"
-        sessions = [file.path for file in self._list(home) if file.path.name.startswith("ses-")]
         return [
             file
-            for folder in [home, *sessions]
-            for file in self._list(folder / datatype)
+            for file in self.files(subject, datatype)
             if file.suffix == suffix
             and file.extension in extensions
             and entities.items() <= file.entities.items()
@@ -122,3 +125,10 @@ def file_name(labels: dict[str, str], datatype: str, ending: str) -> str:
     ]
     folders = [part for part in parts if part.startswith(("sub-", "ses-"))]
     return "/".join([*folders, datatype, "_".join([*parts, ending])])
+
+
+def is_bids(path: Path) -> bool:
+    """Whether a path is the root of a BIDS data set, with or without its description."""
+    homes = ("sub-*", "sub-*/ses-*")
+    found = (next(path.glob(f"{home}/{datatype}"), None) for home in homes for datatype in DATATYPES)
+    return path.is_dir() and ((path / "dataset_description.json").exists() or any(found))

@@ -1,16 +1,27 @@
-"""From a lab's table to the trial table."""
+"""From labs' tables to the trial table."""
 
-from dataclasses import dataclass, field
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from gng_neuro.errors import InputError, check_choice, listing
-from gng_neuro.trials import vocabulary
-from gng_neuro.trials.files import place, to_numbers, with_types
+from gng_neuro.errors import InputError, listing, suggestion
+from gng_neuro.trials import actions, conditions, outcomes, rows, times
+from gng_neuro.trials.cells import distinct, fault, option, translate
+from gng_neuro.trials.checks import cross_check
+from gng_neuro.trials.events import event_column, one_row_per_trial
+from gng_neuro.trials.files import MOST_ROWS, check_size, with_types
 from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS, NO_LABEL, TIMES, add_columns
 from gng_neuro.trials.settings import TrialSettings
-from gng_neuro.trials.vocabulary import plain
+from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet, check_settings, stated_condition
+from gng_neuro.trials.summary import participant_flags
+from gng_neuro.trials.vocabulary import HINTS, KNOWN_NAMES, name_and_unit, parse_condition, plain, token
+
+logger = logging.getLogger(__name__)
+_WORDS = {"valence": {"win", "avoid"}, "correct_action": {"go", "nogo"}, "action": {"go", "nogo"}}
+_TEXT = [*LABELS, "cue", *_WORDS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,120 +36,265 @@ class Reading:
         What the user should check.
     times
         For BIDS: datatype -> the keys and times of the trials, on the clock of that datatype's recordings.
+    failures
+        For BIDS: participant -> why their trials could not be read.
     """
 
     trials: pd.DataFrame
     notes: list[str]
     notices: list[str]
     times: dict[str, pd.DataFrame] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
 
 
-def _find_columns(table: pd.DataFrame, settings: TrialSettings) -> dict[str, str]:
-    for role, name in settings.columns.items():
-        check_choice("trial-table column", role, vocabulary.COLUMN_NAMES)
-        check_choice(f"column in {place(table)} called", name, table.columns)
-    free = {plain(name): name for name in table.columns if name not in settings.columns.values()}
-    found = {}
-    for role, names in vocabulary.COLUMN_NAMES.items():
-        if known := [free[name] for name in names if name in free]:
-            found[role] = known[0]
-    found |= settings.columns
-    found.setdefault("cue", found.get("condition", ""))
-    for role in ("subject", "cue", "action", "outcome"):
-        if not found.get(role):
-            raise InputError(
-                f"{place(table)}: no column for '{role}' among {listing(table.columns, 30)}. "
-                f"Name it with --column {role}=NAME."
-            )
-    return found
+def holds_behaviour(table: pd.DataFrame, settings: TrialSettings) -> bool:
+    """Whether a table could hold trials, as against triggers, covariates or results."""
+    names = {plain(name) for name in table}
+    stated = {role: name for role, name in settings.columns.items() if not name or plain(name) in names}
+    sheet = Sheet(table, settings.model_copy(update={"columns": stated}))
+    return bool(sheet.candidates("action") or sheet.candidates("outcome") or event_column(sheet))
 
 
-def _cells(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_numeric_dtype(column):
-        return column
-    return column.mask(column.isin(vocabulary.MISSING))
+def _with_cue(sheet: Sheet) -> Sheet:
+    """Without a column of cues, each named condition is one cue."""
+    if sheet.name("cue"):
+        return sheet
+    for name in sheet.candidates("condition"):
+        values = distinct(sheet.text("condition", name))
+        if any(all(parse_condition(value)) or stated_condition(value, sheet.settings) for value in values):
+            sheet.chosen["cue"] = name
+            return sheet
+    if sheet.name("valence") and sheet.name("correct_action"):
+        sheet.notes.append("No column names the cue, so each valence and correct action is one cue.")
+        parts = [sheet.tokens(role).astype(str) for role in ("correct_action", "valence")]
+        cue = (parts[0] + "_" + parts[1]).str.strip("_")
+        return replace(sheet, table=sheet.table.assign(cue=cue.to_numpy()))
+    return sheet
 
 
-def _words(column: pd.Series, meanings: dict[str, str], remedy: str) -> pd.Series:
-    found = {value: meanings.get(plain(value)) for value in column.dropna().unique()}
-    if unknown := [value for value, meaning in found.items() if meaning is None]:
-        raise InputError(
-            f"{place(column)}: cannot tell what {listing(unknown)} in '{column.name}' mean. {remedy}"
-        )
-    return column.map(found).astype("str")
-
-
-def _actions(column: pd.Series, settings: TrialSettings) -> pd.Series:
-    go = settings.go or ("1" if plain(column.name) in vocabulary.PRESS_COLUMNS else None)
-    if go is None:
-        return _words(column, vocabulary.ACTIONS, "Say which value is Go with --go VALUE.")
-    check_choice(f"value of '{column.name}' called", go, column.dropna().astype(str).unique())
-    return (column.astype(str) == go).map({True: "go", False: "nogo"}).where(column.notna())
-
-
-def _check(trials: pd.DataFrame) -> None:
-    better = trials["outcome"] + (trials["valence"] == "avoid")
-    impossible = (better.notna() & ~better.isin([0, 1])).to_numpy()
-    if impossible.any():
-        row = int(impossible.argmax())
-        raise InputError(
-            f"{place(trials, row)}: the outcome {trials['outcome'].iloc[row]:g} is impossible after "
-            f"a {trials['valence'].iloc[row]} cue. Use 1 or 0 after win cues, and 0 or -1 after avoid cues."
-        )
-    for name in ("cue", "valence", "trial"):
-        if (missing := trials[name].isna().to_numpy()).any():
-            raise InputError(f"{place(trials, int(missing.argmax()))}: the {name} is missing. Fill it in.")
-    if (repeated := trials.duplicated(KEYS).to_numpy()).any():
-        row = int(repeated.argmax())
-        raise InputError(
-            f"{place(trials, row)}: participant {trials['subject'].iloc[row]} has trial "
-            f"{trials['trial'].iloc[row]} twice. Remove the repeat, or add a run or session column."
-        )
-
-
-def interpret(table: pd.DataFrame, settings: TrialSettings) -> Reading:
-    """Work out what a table's columns and values mean, and check the result."""
-    if table.empty:
-        raise InputError(f"{place(table)} holds no trials. Check the path and the task.")
-    found = _find_columns(table, settings)
-    cells = {role: _cells(table[name]) for role, name in found.items()}
-    trials = pd.DataFrame(NO_LABEL, table.index, LABELS)
-    for role in set(LABELS) & set(found):
-        trials[role] = table[found[role]].fillna(NO_LABEL).astype(str)
-    trials["subject"] = trials["subject"].str.removeprefix("sub-")
-    trials["trial"] = (
-        to_numbers(cells["trial"]) if "trial" in found else trials.groupby(LABELS).cumcount() + 1
+def _require_roles(sheet: Sheet) -> None:
+    if not (missing := [role for role in HINTS if not sheet.name(role)]):
+        return
+    names = {name_and_unit(name)[0]: name for name in sheet.table}
+    guesses = {role: next((names[hint] for hint in HINTS[role] if hint in names), None) for role in missing}
+    options = option("column", *(f"{role}={name or 'NAME'}" for role, name in guesses.items()))
+    message = (
+        f"no column is known to hold the {listing(missing)}. The columns are {listing(sheet.table, 30)}."
     )
-    trials["cue"] = cells["cue"].astype("str")
-    condition = cells.get("condition", cells["cue"])
-    parsed = {name: vocabulary.parse_condition(name) for name in condition.dropna().unique()}
-    for part, role, meanings in [
-        (1, "valence", vocabulary.VALENCES),
-        (0, "correct_action", vocabulary.ACTIONS),
-    ]:
-        if role in found:
-            trials[role] = _words(cells[role], meanings, f"Use {listing(set(meanings.values()))}.")
-        else:
-            trials[role] = condition.map({name: both[part] for name, both in parsed.items()}).astype("str")
-    trials["action"] = _actions(cells["action"], settings)
-    for role in ["outcome", *(name for name in TIMES if name in found)]:
-        trials[role] = to_numbers(cells[role])
-    _check(trials)
-    if (trials["trial"] % 1 == 0).all():
-        trials["trial"] = trials["trial"].astype(np.int64)
+    if "subject" in missing:
+        message += " For a file of one participant, give its folder, or start its name with sub-LABEL."
+    if all(guesses.values()):
+        raise fault(sheet.table, None, f"{message} If this guess is right, add: {options}", options)
+    raise fault(sheet.table, None, f"{message} Name them with: {options}")
 
-    rest = table.drop(columns=[name for role, name in found.items() if role != "condition"])
-    trials = add_columns(with_types(rest, []), trials)
-    trials = trials[[*(name for name in COLUMNS if name in trials), *(c for c in trials if c not in COLUMNS)]]
-    keep = ~trials["subject"].isin(settings.exclude)
-    if settings.task is not None and "task" in found:
-        check_choice("task", settings.task, trials["task"].unique())
-        keep &= trials["task"] == settings.task
-    notes = [f"{role} from '{name}'" for role, name in found.items() if role != name]
-    return Reading(trials[keep].reset_index(drop=True), notes, [])
+
+def _tidied(table: pd.DataFrame, settings: TrialSettings) -> Sheet:
+    """One row per trial, of the participants and rows that were asked for."""
+    sheet = Sheet(table, settings)
+    if settings.exclude:
+        excluded = [rows.subject_label(label) for label in settings.exclude]
+        sheet = sheet.keeping(~translate(sheet.text("subject"), rows.subject_label).isin(excluded))
+    if sheet.table.empty:
+        return sheet
+    sheet = _with_cue(one_row_per_trial(rows.selected(sheet)))
+    _require_roles(sheet)
+    return rows.only_trials(sheet)
+
+
+def _meaning(sheet: Sheet) -> pd.DataFrame:
+    """The schema's columns, with text as categories and "" for an unknown word."""
+    trials = rows.read_labels(sheet)
+    numbered = sheet.name("trial")
+    trials["trial"] = rows.trial_numbers(sheet, trials)
+    rows.check_repeats(trials)
+    cue = rows.group_numbers(trials["subject"], trials["session"], trials["cue"])
+    actions.choose_columns(sheet, cue)
+    for role, values in times.read_times(
+        sheet, rows.group_numbers(*(trials[name] for name in LABELS))
+    ).items():
+        trials[role] = values.to_numpy()
+    if not numbered and "onset" in trials and not sheet.name("block"):
+        rows.check_repeats(trials, "onset")
+
+    amount = outcomes.read_amounts(sheet, trials)
+    valence = conditions.named(sheet, "valence", trials["cue"])
+    trials["valence"] = pd.Categorical(conditions.complete_valence(sheet, trials, valence, amount))
+    correct, marked = (
+        conditions.named(sheet, "correct_action", trials["cue"]),
+        conditions.marked_correct(sheet),
+    )
+    timed = times.responded(trials["response_time"]).to_numpy() if "response_time" in trials else None
+    evidence = {} if timed is None else {"the response times": timed}
+    if sheet.name("accuracy"):
+        unscored = (correct == "") | np.isnan(marked)
+        evidence[f"'{sheet.name('accuracy')}'"] = np.where(unscored, np.nan, (correct == "go") == marked)
+    action, codes = actions.read_actions(sheet, evidence)
+    trials["action"] = action.array
+    correct = conditions.complete_correct_action(sheet, trials, correct, codes, cue)
+    trials["correct_action"] = pd.Categorical(correct)
+    trials["outcome"] = outcomes.read_outcomes(sheet, trials, amount)
+    cross_check(sheet, trials, timed, cue)
+    if timed is not None:
+        real = timed | ((trials["action"] == "go") & (trials["response_time"] >= 0))
+        trials["response_time"] = trials["response_time"].where(real)
+    return trials
+
+
+def _in_schema_order(trials: pd.DataFrame) -> pd.DataFrame:
+    return trials[[*(name for name in COLUMNS if name in trials), *(c for c in trials if c not in COLUMNS)]]
+
+
+def _interpret(table: pd.DataFrame, settings: TrialSettings) -> Reading | None:
+    sheet = _tidied(table, settings)
+    if sheet.table.empty:
+        return None
+    trials = _meaning(sheet)
+    for name in _TEXT:
+        words = pd.array([word or None for word in distinct(trials[name])], dtype="str")
+        trials[name] = words.take(trials[name].cat.codes.to_numpy())
+    found = {role: name for role in [*COLUMNS, "block"] if (name := sheet.name(role))}
+    if renamed := [f"{role} from '{name}'" for role, name in found.items() if role != name]:
+        sheet.notes.insert(0, f"Columns: {listing(renamed, 20)}.")
+    block = found.pop("block", None)
+    used = set(found.values()) - {block, *sheet.candidates("condition")} | ({"cue"} & {found["cue"]})
+    rest = with_types(sheet.table.drop(columns=list(used)), [])
+    if block and "block" not in rest:
+        rest = rest.rename(columns={block: "block"})
+    elif block and block != "block":
+        trials["block"] = rest.pop(block).array
+    merged = add_columns(rest.reset_index(drop=True), trials.reset_index(drop=True))
+    return Reading(_in_schema_order(merged).set_axis(trials.index), sheet.notes, sheet.notices)
+
+
+def _pooled(tables: Sequence[pd.DataFrame], settings: TrialSettings) -> list[pd.DataFrame]:
+    """Join the tables that have the same telling columns: together they settle more than each alone."""
+    telling = KNOWN_NAMES | {plain(name) for name in settings.columns.values()}
+    spelling: dict[str, str] = {}
+    layouts: dict[frozenset[str], list[pd.DataFrame]] = {}
+    for table in tables:
+        keys = [plain(name) for name in table]
+        if len(set(keys)) == len(keys):
+            names = [spelling.setdefault(key, str(name)) for key, name in zip(keys, table, strict=True)]
+            table = table if names == list(table) else table.set_axis(names, axis=1)
+        elif table.columns.has_duplicates:
+            repeated = listing(table.columns[table.columns.duplicated()])
+            raise fault(table, None, f"two columns are called {repeated}. Rename one.")
+        layout = frozenset(name for name in table if {name_and_unit(name)[0], plain(name)} & telling)
+        layouts.setdefault(layout, []).append(table)
+    return [_joined(group) for group in layouts.values()]
+
+
+def _joined(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0]
+    # Joining the two levels as plain arrays is far quicker than joining a thousand indexes.
+    names = tables[0].index.names
+    levels = [np.concatenate([t.index.get_level_values(name) for t in tables]) for name in names]
+    return pd.concat(tables, ignore_index=True).set_axis(pd.MultiIndex.from_arrays(levels, names=names))
+
+
+def interpret(tables: Sequence[pd.DataFrame], settings: TrialSettings) -> Reading:
+    """Work out what tables' columns and values mean, and check the result.
+
+    The tables are indexed by (file, line), and so are the trials. A single one may have any index.
+    """
+    check_settings(settings)
+    check_size("The trials", sum(map(len, tables)), MOST_ROWS, "rows")
+    readings = [reading for table in _pooled(tables, settings) if (reading := _interpret(table, settings))]
+    if not readings:
+        raise InputError("No trials are left. Check the source, and --select, --drop and --exclude.")
+    trials = _in_schema_order(_joined([reading.trials for reading in readings]))
+    if len(readings) > 1:
+        rows.check_repeats(trials)
+    return gathered(trials, readings)
+
+
+def gathered(trials: pd.DataFrame, readings: Sequence[Reading]) -> Reading:
+    """The trials with each note and notice of the readings, once."""
+    notes = dict.fromkeys(note for reading in readings for note in reading.notes)
+    notices = dict.fromkeys(notice for reading in readings for notice in reading.notices)
+    return Reading(trials, list(notes), list(notices))
+
+
+def exclusions(settings: TrialSettings, subjects: Iterable[str]) -> list[str]:
+    """The participants to leave out. Each must be among `subjects`, or a slip would keep them in."""
+    known = list(subjects)
+    labels = [rows.subject_label(label) for label in settings.exclude]
+    for label in labels:
+        if label not in known:
+            near = suggestion(label, known) or listing(
+                f" Did you mean '{s}'?" for s in known if token(s) == token(label)
+            )
+            raise InputError(
+                f"There is no participant '{label}' to exclude.{near} There are: {listing(known)}."
+            )
+    return labels
+
+
+def finished(reading: Reading, excluded: Sequence[str]) -> Reading:
+    """Add what concerns the whole study: who was left out, and who stands out."""
+    trials = reading.trials.reset_index(drop=True)
+    notes = [f"Excluded as asked: {listing(excluded, len(excluded))}."] if excluded else []
+    notices = participant_flags(trials)
+    return replace(reading, trials=trials, notes=reading.notes + notes, notices=reading.notices + notices)
+
+
+def _as_given(table: pd.DataFrame) -> pd.DataFrame | None:
+    """The table with any absent keys filled in, if it speaks the schema and nothing in it says otherwise."""
+    if table.columns.has_duplicates or not {"subject", "cue", "outcome", *_WORDS} <= set(table):
+        return None
+    rivals = KNOWN_NAMES & {name_and_unit(name)[0] for name in table if name not in [*COLUMNS, "block"]}
+    if (rivals or "block" in table) and not set(KEYS) <= set(table):
+        return None
+    numbers = table[table.columns.intersection(["trial", "outcome", *TIMES])]
+    if not all(kind.kind in "if" and isinstance(kind, np.dtype) for kind in numbers.dtypes):
+        return None
+    trials = table.reset_index(drop=True).assign(**{name: NO_LABEL for name in LABELS if name not in table})
+    for name in _TEXT:
+        values = pd.unique(np.asarray(trials[name]))
+        if name in _WORDS:
+            valid = set(values if name == "valence" else values[pd.notna(values)]) <= _WORDS[name]
+        else:
+            valid = all(isinstance(v, str) and v and v == v.strip() and v[:4] != "sub-" for v in values)
+        if not valid:
+            return None
+    trials = trials.astype(dict.fromkeys(_TEXT, "str") | {"outcome": float})
+    if "trial" not in trials:
+        trials["trial"] = trials.groupby(LABELS).cumcount() + 1
+    better = trials["outcome"] + (trials["valence"] == "avoid")
+    doubtful = (
+        not better.dropna().isin([0, 1]).all()
+        or trials["trial"].isna().any()
+        or ("response_time" in trials and trials["response_time"].max() > 10 * times.LONGEST_RESPONSE)
+        or (
+            bool(rivals)
+            and len(trials) >= ENOUGH_TRIALS
+            and trials["action"].equals(trials["correct_action"])
+        )
+    )
+    return None if doubtful else _in_schema_order(trials)
 
 
 def as_trials(table: pd.DataFrame) -> pd.DataFrame:
-    """Check a DataFrame and bring it to the schema. A valid trial table comes back unchanged."""
-    own = {name: name for name in COLUMNS if name in table} if set(KEYS) <= set(table.columns) else {}
-    return interpret(table, TrialSettings(columns=own)).trials
+    """Check a DataFrame and bring it to the schema. A valid trial table comes back unchanged.
+
+    Any other table is read as a file would be, and the reading is logged.
+    """
+    if not isinstance(table, pd.DataFrame) or table.empty:
+        raise InputError(
+            "The trials must be a DataFrame with a row per trial. Read files with read_trials()."
+        )
+    if (trials := _as_given(table)) is not None:
+        rows.check_repeats(trials)
+        return trials
+    reading = interpret([table.reset_index(drop=True)], TrialSettings())
+    log_reading(reading)
+    return reading.trials.reset_index(drop=True)
+
+
+def log_reading(reading: Reading) -> None:
+    """Log the notes, and warn of the notices."""
+    for note in reading.notes:
+        logger.info("  %s", note)
+    for notice in reading.notices:
+        logger.warning(notice)

@@ -1,6 +1,19 @@
 """What users can say about how their trials are to be read."""
 
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
 from gng_neuro.options import Options
+
+
+def _listed(value: Any) -> list[Any]:
+    values = value if isinstance(value, list | tuple | set) else [value]
+    return [str(item) if isinstance(item, bool) else item for item in values if item is not None]
+
+
+#: One value, or a list of them.
+Values = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class TrialSettings(Options):
@@ -9,8 +22,20 @@ class TrialSettings(Options):
     task: str | None = None
     """The task to read, where the source holds several."""
     columns: dict[str, str] = {}
-    """Trial-table column -> its name in your files, as in { action = "key", cue = "stim" }."""
-    go: str | None = None
-    """The value of the action column that means Go."""
-    exclude: list[str] = []
+    """Trial-table column -> its name in your files, as in { action = "key", cue = "stim" }; "" for none."""
+    go: Values = []
+    """The values of the action column that mean Go, as in ["left", "right"]."""
+    cues: dict[str, str] = {}
+    """Cue (or a pattern with *) -> its condition or valence, as in { 1 = "go_win", 2 = "avoid" }."""
+    loss: str | None = None
+    """The outcome that is a loss after avoid cues, where losses are not written as negative numbers."""
+    values: dict[str, dict[str, str]] = {}
+    """Trial-table column -> replacements for its values, as in { action = { 9 = "n/a" } }."""
+    units: dict[str, Literal["s", "ms"]] = {}
+    """Time column -> its unit in your files, "s" or "ms", as in { response_time = "ms" }."""
+    select: dict[str, Values] = {}
+    """Column in your files -> the values of the rows to read, as in { phase = "main" }."""
+    drop: dict[str, Values] = {}
+    """Column in your files -> the values of the rows to leave out, as in { block = "practice" }."""
+    exclude: Values = []
     """Participants to leave out."""

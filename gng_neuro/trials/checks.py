@@ -1,0 +1,73 @@
+"""Checks of a reading against the rest of the table. A contradiction is an error; a blemish is a notice."""
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.errors import listing
+from gng_neuro.trials.cells import fault, first, place
+from gng_neuro.trials.conditions import marked_correct
+from gng_neuro.trials.outcomes import contingency
+from gng_neuro.trials.rows import group_numbers
+from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet
+
+
+def _compare(sheet: Sheet, trials: pd.DataFrame, wrong: np.ndarray, role: str, what: str) -> None:
+    """`wrong` is 1, 0 or missing on each trial. One participant with swapped codes is as bad as all."""
+    if not np.nansum(wrong):
+        return
+    person = pd.Series(wrong).groupby(group_numbers(trials["subject"], trials["session"]))
+    clear = (person.transform("mean") > 0.9) & (person.transform("count") >= ENOUGH_TRIALS)
+    everyone = np.nanmean(wrong) > 0.9 and np.nansum(wrong) > 2
+    name = sheet.name(role)
+    if everyone or clear.any():
+        row = None if everyone else first(clear & (wrong == 1))
+        whose = "" if row is None else f" of participant {trials['subject'].iloc[row]}"
+        raise fault(
+            trials,
+            row,
+            f"on nearly every trial{whose}, '{name}' {what}. Check --go, --cue and the action column. "
+            f"If '{name}' means something else, set it aside with --column {role}=",
+        )
+    where = place(trials, first(wrong == 1))
+    sheet.notices.append(f"On {np.nansum(wrong):.0f} trials, '{name}' {what}. The first: {where}.")
+
+
+def cross_check(sheet: Sheet, trials: pd.DataFrame, timed: np.ndarray | None, cue: np.ndarray) -> None:
+    """Compare the actions with response times, accuracy and outcomes. `cue` numbers each learner's cues."""
+    known, go = (trials["action"] != "").to_numpy(), (trials["action"] == "go").to_numpy()
+    if timed is not None and timed.any():
+        # A Go logged with a time of 0 is a very fast press, not a contradiction.
+        wrong = np.where(known, timed != go, np.nan)
+        wrong[go & (trials["response_time"] == 0) & (timed[go].sum() > timed[~go].sum())] = 0
+        what = "does not fit the action (a Go has a response time, and a NoGo has none)"
+        _compare(sheet, trials, wrong, "response_time", what)
+    marked = marked_correct(sheet)
+    scored = known & (trials["correct_action"] != "") & ~np.isnan(marked)
+    wrong = np.where(scored, (go == (trials["correct_action"] == "go")) != marked, np.nan)
+    _compare(sheet, trials, wrong, "accuracy", "does not fit the action and the correct action")
+
+    for valence in ("win", "avoid"):
+        if contingency(trials, trials["outcome"].to_numpy(), (trials["valence"] == valence).to_numpy()) < 0:
+            raise fault(
+                trials,
+                None,
+                f"as read, correct actions bring worse outcomes than errors after {valence} cues, so Go and "
+                "NoGo, the conditions or the outcomes are swapped. Check --go, --cue and --map. If the task "
+                "really works so, set the correct actions aside with --column correct_action=",
+            )
+
+    stated = (trials["correct_action"] != "").to_numpy()
+    changing = np.zeros(len(trials), bool)
+    for values in (trials["valence"] == "win", (trials["correct_action"] == "go").where(stated)):
+        changing |= pd.Series(values.to_numpy(float)).groupby(cue).transform("mean").to_numpy() % 1 > 0
+    if changing.any():
+        cues, people = (listing(trials.loc[changing, name].unique()) for name in ("cue", "subject"))
+        sheet.notices.append(
+            f"The condition of cue {cues} changes within a session (participant {people}). It is fitted trial "
+            "by trial, as a reversal. If the label stands for a new stimulus, restart learning there."
+        )
+    if len(trials) >= ENOUGH_TRIALS and (cue.max() + 1) * 2 > len(trials):
+        sheet.notices.append(
+            f"Most cues in '{sheet.name('cue')}' are shown only once, so nothing can be learned about them. "
+            "If another column names the cue, add --column cue=NAME."
+        )

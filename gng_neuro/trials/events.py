@@ -1,0 +1,128 @@
+"""From one row per event (cue, target, response, feedback) to one row per trial."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gng_neuro.trials.cells import distinct, fault, first, translate
+from gng_neuro.trials.rows import file_numbers, group_numbers
+from gng_neuro.trials.schema import LABELS
+from gng_neuro.trials.sheet import Sheet, stated_condition
+from gng_neuro.trials.vocabulary import OUTCOMES, parse_event, token
+
+
+def _kinds(sheet: Sheet, name: str) -> pd.Series:
+    return translate(
+        sheet.text("event", name),
+        lambda value: parse_event(value)[0] or ("cue" if stated_condition(value, sheet.settings) else ""),
+    )
+
+
+def event_column(sheet: Sheet) -> str | None:
+    """The column that names events, if the table has rows of their own for cues and for what follows them."""
+    for name in sheet.candidates("event"):
+        kinds = set(distinct(_kinds(sheet, name)))
+        if "cue" in kinds and kinds & {"feedback", "response"}:
+            return name
+    return None
+
+
+def _rows_of(marked: np.ndarray, trial: np.ndarray) -> np.ndarray:
+    """For each trial, the position of its first marked row, or -1."""
+    rows = np.full(trial.max() + 1, -1)
+    numbers, firsts = np.unique(trial[marked], return_index=True)
+    rows[numbers] = np.flatnonzero(marked)[firsts]
+    return rows
+
+
+def _at(column: pd.Series | np.ndarray, rows: np.ndarray, absent: object = "") -> np.ndarray:
+    return np.where(rows >= 0, np.asarray(column)[rows], absent)  # type: ignore[call-overload]
+
+
+def _in_time_order(sheet: Sheet, name: str) -> tuple[Sheet, np.ndarray]:
+    """The task's events from each run's first cue on, and the trial that each belongs to."""
+    sheet = sheet.keeping(_kinds(sheet, name) != "")
+    run = group_numbers(file_numbers(sheet.table), *(sheet.text(role) for role in LABELS))
+    onset = sheet.numbers("onset").to_numpy()
+    # An event without a time stays behind the row above it.
+    order = np.lexsort([pd.Series(onset).groupby(run).ffill().fillna(-np.inf), run])
+    is_cue = (_kinds(sheet, name) == "cue").to_numpy()[order]
+    begun = pd.Series(is_cue).groupby(run[order]).cummax().to_numpy()
+    return replace(sheet, table=sheet.table.iloc[order[begun]]), is_cue[begun].cumsum() - 1
+
+
+def _outcomes(sheet: Sheet, name: str, feedback: np.ndarray) -> np.ndarray | None:
+    """Outcomes from the names of the feedback events, or from their `value` unless it is a trigger code."""
+    named = _at(translate(sheet.text("event", name), lambda value: parse_event(value)[1]), feedback)
+    if (named != "").any():
+        if (trial := first((named == "") & (feedback >= 0))) is not None:
+            event = sheet.text("event", name).iloc[feedback[trial]]
+            message = (
+                f"the event '{event}' names no outcome. Add --map event:NAME=feedback_neutral or the like."
+            )
+            raise fault(sheet.table, int(feedback[trial]), message)
+        return named
+    if "value" in sheet.table:
+        values = _at(sheet.tokens("outcome", "value"), feedback)
+        if set(values) <= {"", *OUTCOMES, *OUTCOMES.values()}:
+            return values
+    return None
+
+
+def one_row_per_trial(sheet: Sheet) -> Sheet:
+    """Gather each cue's events. A Go is a response after the target (or the cue) and before the feedback."""
+    if not (name := event_column(sheet)):
+        return sheet
+    n_rows = len(sheet.table)
+    if sheet.name("onset"):
+        sheet.chosen["onset"] = sheet.candidates("onset")[-1]
+    sheet, trial = _in_time_order(sheet, name)
+    kind, position = _kinds(sheet, name).to_numpy(), np.arange(len(trial))
+    cue, target, feedback = (_rows_of(kind == part, trial) for part in ("cue", "target", "feedback"))
+    if (row := first((kind == "feedback") & (position != feedback[trial]))) is not None:
+        raise fault(
+            sheet.table, row, "a second feedback follows one cue. Restore the missing cue, or remove it."
+        )
+    in_time = (position > target[trial]) & ((position < feedback[trial]) | (feedback[trial] < 0))
+    response = _rows_of((kind == "response") & in_time, trial)
+
+    table = sheet.table.iloc[cue].copy()
+    for column in table.columns.drop([name, "duration", "sample", "value"], errors="ignore"):
+        given = (sheet.tokens("", column) != "").to_numpy()
+        for rows in (target, response, feedback):
+            fill = ~given[cue] & _at(given, rows, False)
+            if fill.any():
+                table[column] = np.where(fill, sheet.table[column].to_numpy()[rows], table[column].to_numpy())
+
+    new: dict[str, np.ndarray] = {}
+    stated = (sheet.tokens("action") != "").to_numpy()
+    # Some labs log a response row on every trial, and say in it whether a key was pressed.
+    logged = stated[kind != "response"].any() or (stated.any() and (response >= 0).all())
+    if (kind == "response").any() and not logged:
+        # Without its feedback, a trial may have been cut off before the response.
+        over = (feedback >= 0) | (feedback < 0).all() | (response >= 0)
+        new["action"] = np.where(response >= 0, "go", np.where(over, "nogo", ""))
+    if not sheet.name("outcome") and (outcomes := _outcomes(sheet, name, feedback)) is not None:
+        new["outcome"] = outcomes
+    onset = sheet.numbers("onset")
+    times = {"target_onset": _at(onset, target, np.nan), "outcome_onset": _at(onset, feedback, np.nan)}
+    start = _at(onset, np.where(target >= 0, target, cue), np.nan)
+    if "action" in new:
+        times["response_time"] = (_at(onset, response, np.nan) - start).round(9)
+    new |= {
+        role: values for role, values in times.items() if not (sheet.name(role) or np.isnan(values).all())
+    }
+    events = sheet.text("event", name).iloc[cue]
+    if not sheet.name("cue") and len({token(value) for value in events.unique()}) > 1:
+        new["cue"] = events.to_numpy()
+    elif name not in sheet.candidates("condition") and not sheet.name("condition"):
+        sheet.chosen["condition"] = name
+
+    skipped = n_rows - sum(int((rows >= 0).sum()) for rows in (cue, target, response, feedback))
+    sheet.notes.append(
+        f"One row per event, named in '{name}': each cue is a trial, and {skipped} other rows (unrelated "
+        "events; early, late or repeated presses) are skipped."
+    )
+    sheet.chosen |= {role: role for role in new}
+    return replace(sheet, table=table.assign(**new))

@@ -1,0 +1,39 @@
+"""What a user should see of the trials before anything is fitted."""
+
+import pandas as pd
+
+from gng_neuro.errors import listing
+from gng_neuro.trials.rows import group_numbers
+from gng_neuro.trials.schema import LEARNER, NO_LABEL, accuracy, conditions
+
+_FEW = 0.8  # of the trials that a complete session has
+
+
+def condition_summary(trials: pd.DataFrame) -> pd.DataFrame:
+    """Trials, share of Go and accuracy in each condition; cues without a correct action go by valence."""
+    named = conditions(trials).cat.add_categories(["Win, no correct action", "Avoid, no correct action"])
+    for valence in ("win", "avoid"):
+        named[named.isna() & (trials["valence"] == valence)] = f"{valence.title()}, no correct action"
+    go = (trials["action"] == "go").astype(float).where(trials["action"].notna())
+    groups = pd.DataFrame({"go": go, "accuracy": accuracy(trials)}).groupby(named, observed=True)
+    return pd.concat([groups.size().rename("trials"), groups.mean()], axis=1).reset_index()
+
+
+def participant_flags(trials: pd.DataFrame) -> list[str]:
+    """Notices that name those who never press, always press or lack trials."""
+    learner = group_numbers(*(trials[name] for name in LEARNER))
+    names = trials.loc[~pd.Series(learner, trials.index).duplicated(), LEARNER]
+    labels = pd.Series([who if when == NO_LABEL else f"{who} ({when})" for who, when in names.to_numpy()])
+    n_go, n_nogo = ((trials["action"] == word).groupby(learner).sum() for word in ("go", "nogo"))
+    n_known = n_go + n_nogo
+    usual = n_known.groupby(names["session"].to_numpy()).transform("quantile", 0.75)
+    flagged = {
+        "Never pressed": labels[(n_go == 0) & (n_nogo > 0)],
+        "Always pressed": labels[(n_nogo == 0) & (n_go > 0)],
+        "Far fewer trials than others": (labels + " with " + n_known.astype(str))[n_known < _FEW * usual],
+    }
+    return [
+        f"{what}: {listing(who, 20)}. Kept; use --exclude LABEL to leave a participant out."
+        for what, who in flagged.items()
+        if len(who)
+    ]
