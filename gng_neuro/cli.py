@@ -1,7 +1,11 @@
 """The command line. Each command imports its workflow when called, so that help appears at once."""
 
 import logging
+import shlex
 import sys
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,25 +25,80 @@ app = typer.Typer(
 Sources = Annotated[list[Path], Argument(help="Tables, folders of per-participant files, or a BIDS root.")]
 Out = Annotated[Path, Option(help="Folder for the results.")]
 Config = Annotated[Path | None, Option(help="Settings file; `gng-neuro init` writes one.")]
-Task = Annotated[str | None, Option(help="The task to read, where there are several.")]
-Columns = Annotated[
-    list[str] | None, Option("--column", metavar="ROLE=NAME", help="Name a column in your files.")
-]
-Go = Annotated[str | None, Option(help="The value of the action column that means Go.")]
+Several = list[str] | None
 Seed = Annotated[int | None, Option(min=0, help="Fixes every random step.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "--n_jobs", min=1, help="Cores to use; by default all.")]
 Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler.")]
 
 
-def _pairs(items: list[str] | None, option: str) -> dict[str, str]:
+def _reading_option(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, rich_help_panel="Reading trials")
+
+
+def _pairs(items: list[str] | None, option: str, form: str) -> list[tuple[str, str]]:
     for item in items or []:
         if "=" not in item:
-            raise InputError(f"{option} {item}: write it as NAME=VALUE.")
-    return dict(item.split("=", 1) for item in items or [])
+            raise InputError(f"{option} {item}: write it as {form}.")
+    return [(key.strip(), value.strip()) for key, _, value in (item.partition("=") for item in items or [])]
 
 
-def _trial_settings(task: str | None, columns: list[str] | None, go: str | None) -> dict[str, Any]:
-    return {"task": task, "columns": _pairs(columns, "--column"), "go": go}
+def _rows(items: list[str] | None, option: str) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for column, value in _pairs(items, option, "COLUMN=VALUE"):
+        values.setdefault(column, []).append(value)
+    return values
+
+
+def _trial_settings(
+    task: Annotated[
+        str | None, _reading_option("--task", "LABEL", "The task, where there are several.")
+    ] = None,
+    column: Annotated[
+        Several, _reading_option("--column", "ROLE=NAME", "Name a column in your files.")
+    ] = None,
+    go: Annotated[Several, _reading_option("--go", "VALUE", "A value of the action that means Go.")] = None,
+    cue: Annotated[Several, _reading_option("--cue", "CUE=CONDITION", "As 1=go_win, or 2=avoid.")] = None,
+    loss: Annotated[str | None, _reading_option("--loss", "VALUE", "The outcome that is a loss.")] = None,
+    change: Annotated[Several, _reading_option("--map", "ROLE:OLD=NEW", "Replace a value.")] = None,
+    unit: Annotated[Several, _reading_option("--unit", "ROLE=UNIT", "A time column's unit: s or ms.")] = None,
+    select: Annotated[Several, _reading_option("--select", "COLUMN=VALUE", "Read only these rows.")] = None,
+    drop: Annotated[Several, _reading_option("--drop", "COLUMN=VALUE", "Leave these rows out.")] = None,
+    exclude: Annotated[Several, _reading_option("--exclude", "LABEL", "Leave a participant out.")] = None,
+) -> dict[str, Any]:
+    values: dict[str, dict[str, str]] = {}
+    for key, new in _pairs(change, "--map", "ROLE:OLD=NEW"):
+        role, colon, old = key.partition(":")
+        if not colon:
+            raise InputError(f"--map {key}={new}: write it as ROLE:OLD=NEW.")
+        values.setdefault(role, {})[old] = new
+    return {
+        "task": task,
+        "columns": dict(_pairs(column, "--column", "ROLE=NAME")),
+        "go": go,
+        "cues": dict(_pairs(cue, "--cue", "CUE=CONDITION")),
+        "loss": loss,
+        "values": values,
+        "units": dict(_pairs(unit, "--unit", "ROLE=UNIT")),
+        "select": _rows(select, "--select"),
+        "drop": _rows(drop, "--drop"),
+        "exclude": exclude,
+    }
+
+
+def reads_trials(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading options. It receives them as `trials`, in the shape of the settings."""
+    own = [value for name, value in signature(command).parameters.items() if name != "trials"]
+    shared = signature(_trial_settings).parameters
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        trials = _trial_settings(**{name: given.pop(name) for name in shared})
+        command(trials=trials, **given)
+
+    parameters = [value.replace(kind=Parameter.KEYWORD_ONLY) for value in [*own, *shared.values()]]
+    with_options.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {value.name: value.annotation for value in parameters}
+    return with_options
 
 
 def _finish(out: Path, summary: object = "", failures: list[str] | None = None) -> None:
@@ -66,26 +125,23 @@ def demo(
 
 
 @app.command()
+@reads_trials
 def run(
+    trials: dict[str, Any],
     bids_dir: Annotated[Path, Argument(help="Root of the BIDS study.")],
     out_dir: Annotated[Path, Argument(help="Folder for the results.")],
     level: Annotated[str | None, Argument(help="participant or group; by default both.")] = None,
-    task: Task = None,
     labels: Annotated[
         list[str] | None, Option("--participant-label", "--participant_label", help="Only these.")
     ] = None,
     fmriprep: Annotated[str | None, Option(help="Folder of fMRIPrep's output.")] = None,
-    column: Columns = None,
-    go: Go = None,
     config: Config = None,
     seed: Seed = None,
     n_jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Analyse a BIDS study: behaviour, EEG and fMRI."""
-    settings = gng.load_settings(
-        config, seed=seed, trials=_trial_settings(task, column, go), fmri={"fmriprep": fmriprep}
-    )
+    settings = gng.load_settings(config, seed=seed, trials=trials, fmri={"fmriprep": fmriprep})
     result = gng.run(
         bids_dir, out_dir, level, settings, participants=labels or (), n_jobs=n_jobs, scheduler=scheduler
     )
@@ -93,22 +149,30 @@ def run(
 
 
 @app.command()
+@reads_trials
 def fit(
+    trials: dict[str, Any],
     sources: Sources,
     out: Out,
     model: Annotated[list[str] | None, Option(help="A model to fit; repeat for several.")] = None,
     method: Annotated[str | None, Option(help="em (the default), ml or mcmc.")] = None,
-    task: Task = None,
-    column: Columns = None,
-    go: Go = None,
     config: Config = None,
     seed: Seed = None,
     n_jobs: Jobs = None,
 ) -> None:
     """Fit and compare models, and write their trial-wise regressors."""
-    trials = _trial_settings(task, column, go)
     settings = gng.load_settings(config, seed=seed, trials=trials, fit={"models": model, "method": method})
     _finish(out / "report.html", gng.fit_study(sources, out, settings, n_jobs=n_jobs))
+
+
+@app.command()
+@reads_trials
+def convert(trials: dict[str, Any], sources: Sources, out: Out, config: Config = None) -> None:
+    """Write trials from any source as a behavioural BIDS data set."""
+    from gng_neuro.workflows.convert import convert as convert_trials
+
+    convert_trials(sources, out, gng.load_settings(config, trials=trials))
+    _finish(out)
 
 
 @app.command()
@@ -161,8 +225,11 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Faults in the input end it with a message and exit status 2."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("gng_neuro").setLevel(logging.INFO)
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        app(_spread_labels(sys.argv[1:] if arguments is None else arguments), prog_name="gng-neuro")
+        app(_spread_labels(arguments), prog_name="gng-neuro")
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
+        if options := getattr(error, "options", ""):
+            print(f"The whole command:\n  gng-neuro {shlex.join(arguments)} {options}", file=sys.stderr)
         sys.exit(2)
