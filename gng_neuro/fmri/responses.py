@@ -1,67 +1,161 @@
-"""The trial-wise GLM of one run, summarised by region."""
+"""The trial-wise GLM of one run, by region or for the whole brain."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import nibabel
 import numpy as np
 import pandas as pd
-from nilearn.glm.first_level import compute_regressor, make_first_level_design_matrix, run_glm
-from nilearn.image import smooth_img
 
-from gng_neuro.fmri.regions import DEFAULT_REGIONS, sphere_mask
+from gng_neuro.errors import InputError
+from gng_neuro.fmri.design import RunDesign, trial_design
+from gng_neuro.fmri.regions import Region, check_regions, rasterise, sphere_regions
+from gng_neuro.fmri.run import BoldRun, UnusableRun, Voxels, read_voxels
 from gng_neuro.fmri.settings import FmriSettings
-
-MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]
+from gng_neuro.fmri.signal import effect_maps, percent_scale, region_series, smooth
+from gng_neuro.trials.schema import LABELS, add_columns, require_columns
 
 
 @dataclass(frozen=True, eq=False)
-class BoldRun:
-    """A preprocessed run. `start_time` is when, within each volume, the slices count as acquired."""
+class RunEstimates:
+    """The trial-wise estimates of a run, and what is needed to judge them.
 
-    image: Any
-    mask: Any
-    confounds: pd.DataFrame
-    repetition_time: float
-    start_time: float = 0.0
+    Attributes
+    ----------
+    table
+        For each trial, the columns that `extract_responses` adds.
+    regions
+        Per region, the ``voxels`` used, its ``coverage`` and the noise's ``autocorrelation``.
+    members
+        The voxels used for each region, as booleans on the run's grid.
+    """
+
+    table: pd.DataFrame
+    regions: pd.DataFrame
+    members: dict[str, np.ndarray]
+    design: RunDesign
+    voxels: Voxels
 
 
-def response(onsets: np.ndarray, amplitudes: np.ndarray, frame_times: np.ndarray) -> np.ndarray:
-    """Impulses convolved with SPM's canonical response, scaled so that a unit impulse peaks near 1."""
-    events = np.array([onsets, np.zeros(len(onsets)), amplitudes])
-    return compute_regressor(events, "spm", frame_times)[0][:, 0] * 50 / np.diff(frame_times)[0] / 0.2105
+def column_meanings(regions: list[str]) -> dict[str, str]:
+    """The columns of the estimates, in order, and what they mean."""
+    response = "Mean response of the region to the cue: its peak, in percent of the voxels' mean signal."
+    coverage = "Share of the region that lies inside the scan and the brain mask in this run."
+    return {
+        **dict.fromkeys(regions, response),
+        **{f"{name}_coverage": coverage for name in regions},
+        "fmri_vif": "Variance inflation factor of the trial's regressor.",
+        "fmri_reason": "Why a response of this trial is n/a.",
+    }
+
+
+def without_estimates(trials: pd.DataFrame, regions: list[str], reason: str) -> pd.DataFrame:
+    """The columns of the estimates, for trials that have none."""
+    return pd.DataFrame(np.nan, trials.index, list(column_meanings(regions))).assign(fmri_reason=reason)
+
+
+def _check_trials(trials: pd.DataFrame) -> None:
+    require_columns(trials, ["onset", "action", "outcome"], "The fMRI model")
+    if len(trials.filter(LABELS).drop_duplicates()) > 1:
+        raise InputError("The trials come from several participants or runs. Give those of this run alone.")
+
+
+def estimate_run(
+    run: BoldRun,
+    trials: pd.DataFrame,
+    regions: Mapping[str, Region],
+    settings: FmriSettings,
+    *,
+    whole: bool = False,
+) -> RunEstimates:
+    """Estimate each trial in each region. Only voxels near the regions are held, unless `whole` is set."""
+    check_regions(regions, run.space, run.name)
+    design, affine, fwhm = trial_design(run, trials, settings), run.image.affine, settings.smoothing
+    drawn = {name: rasterise(region, run.image.shape, affine) for name, region in regions.items()}
+    wanted = np.full(run.image.shape[:3], whole)
+    for member, _ in drawn.values():
+        wanted |= member
+    voxels = read_voxels(run, smooth(wanted, affine, fwhm) > 0, design.kept)
+
+    members = {name: member & voxels.valid for name, (member, _) in drawn.items()}
+    summary = pd.DataFrame({"voxels": [member.sum() for member in members.values()]}, list(regions))
+    summary["coverage"] = summary["voxels"] / [size for _, size in drawn.values()]
+    summary["autocorrelation"] = np.nan
+    covered = summary["coverage"] >= settings.min_coverage
+
+    table = without_estimates(trials, list(regions), "")
+    if names := list(summary.index[covered]):
+        scale = percent_scale(voxels, affine, fwhm)
+        series = np.column_stack(
+            [region_series(voxels, members[name], scale, affine, fwhm) for name in names]
+        )
+        rhos = design.model.autocorrelation(series) if settings.noise_model == "ar1" else np.zeros(len(names))
+        weights = {rho: design.weights(rho) for rho in set(rhos)}
+        table[names] = np.column_stack([weights[rho] @ one for rho, one in zip(rhos, series.T, strict=True)])
+        summary.loc[names, "autocorrelation"] = rhos
+    for name, share in summary["coverage"].items():
+        table[f"{name}_coverage"] = share
+    gaps = [
+        f"only {share:.0%} of {name} has a signal" for name, share in summary["coverage"][~covered].items()
+    ]
+    table["fmri_vif"] = design.vif
+    table["fmri_reason"] = pd.Series(
+        [reason or "; ".join(gaps) or None for reason in design.reasons], trials.index, dtype="str"
+    )
+    return RunEstimates(table, summary, members, design, voxels)
 
 
 def extract_responses(
-    run: BoldRun, trials: pd.DataFrame, settings: FmriSettings | None = None
+    run: BoldRun,
+    trials: pd.DataFrame,
+    settings: FmriSettings | None = None,
+    regions: Mapping[str, Region] | None = None,
 ) -> pd.DataFrame:
-    """Add each trial's mean response per default region, in percent signal change, and ``fmri_reason``."""
+    """Add each trial's mean response in each region to the trials of one run.
+
+    Parameters
+    ----------
+    run
+        The preprocessed run.
+    trials
+        Its trials, with ``onset``, ``action`` and ``outcome``. Targets and outcomes are modelled where
+        ``target_onset`` and ``outcome_onset`` are given.
+    settings
+        By default the published model: one regressor per cue, six motion parameters, a 128 s high-pass,
+        AR(1) noise and 6 mm smoothing.
+    regions
+        By name; by default the spheres of the settings.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The trials with, per region, the peak response in percent signal change and ``<region>_coverage``;
+        then ``fmri_vif``, and ``fmri_reason`` wherever a response is missing.
+    """
     settings = settings or FmriSettings()
-    times = run.start_time + run.repetition_time * np.arange(run.image.shape[3])
-    usable = (trials["onset"] < times[-1] - 5).to_numpy()
-    columns = [response(np.array([onset]), np.ones(1), times) for onset in trials["onset"][usable]]
-    modulators = {
-        "target_onset": trials["action"].map({"go": 1.0, "nogo": -1.0}),
-        "outcome_onset": trials["outcome"],
-    }
-    for name in trials.columns.intersection(list(modulators)):
-        known = trials[name].notna()
-        for amplitudes in (np.ones(known.sum()), modulators[name][known].fillna(0).to_numpy()):
-            columns.append(response(trials[name][known].to_numpy(), amplitudes, times))
-    nuisance = make_first_level_design_matrix(
-        times, high_pass=1 / settings.high_pass, add_regs=run.confounds[MOTION]
-    )
-    design = np.column_stack([*columns, nuisance])
-    steady = ~run.confounds.filter(like="non_steady_state").any(axis=1).to_numpy()
-    data, brain = (
-        smooth_img(run.image, settings.smoothing or None).get_fdata(dtype=np.float32),
-        run.mask.get_fdata() > 0,
-    )
-    result = trials.assign(**dict.fromkeys(DEFAULT_REGIONS, np.nan))
-    for name in DEFAULT_REGIONS:
-        series = data[sphere_mask(name, data.shape, run.image.affine) & brain].T[steady]
-        if series.size:
-            labels, fits = run_glm(100 * series / series.mean(axis=0), design[steady], noise_model="ar1")
-            result.loc[usable, name] = np.hstack([fit.theta for fit in fits.values()]).sum(axis=1)[
-                : usable.sum()
-            ] / len(labels)
-    return result.assign(fmri_reason=pd.Series("too close to the end of the scan", trials.index).mask(usable))
+    _check_trials(trials)
+    if regions is None:
+        if settings.regions == "atlas" or settings.masks or settings.functional:
+            raise InputError(
+                "Atlas and mask regions come from files: pass regions=load_regions(settings), from "
+                "gng_neuro.bids.fmri_regions. Functional regions need a whole study: use `run`."
+            )
+        regions = sphere_regions(settings)
+    try:
+        table = estimate_run(run, trials, regions, settings).table
+    except UnusableRun as reason:
+        table = without_estimates(trials, list(regions), str(reason))
+    return add_columns(trials, table)
+
+
+def trial_images(run: BoldRun, trials: pd.DataFrame, settings: FmriSettings | None = None) -> Any:
+    """A 4D nibabel image of responses in percent signal change, with one volume per row of `trials`.
+
+    Voxels outside the brain or the scan, and trials without an estimate, are NaN.
+    """
+    settings = settings or FmriSettings()
+    _check_trials(trials)
+    design = trial_design(run, trials, settings)
+    maps, _ = effect_maps(read_voxels(run, run.brain, design.kept), design, run.image.affine, settings)
+    return nibabel.Nifti1Image(maps, run.image.affine)

@@ -1,64 +1,56 @@
-"""The fMRI part of `run`."""
+"""The fMRI part of `run`. The libraries that do the work are imported only when a step has to run."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from gng_neuro.bids.fmriprep import find_derivatives
 from gng_neuro.bids.folder import Folder
-from gng_neuro.bids.layout import Layout
-from gng_neuro.errors import InputError
-from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS
+from gng_neuro.workflows.fmri_inputs import dependencies, runs_of
 from gng_neuro.workflows.settings import Settings
-from gng_neuro.workflows.steps import code, step
+from gng_neuro.workflows.steps import step
 from gng_neuro.workflows.study import Contribution, Group, Participant
 
+logger = logging.getLogger(__name__)
+
 NAME = "fMRI"
-REGIONS = ["ifg", "vmpfc", "ventral_striatum"]
-MEANINGS = dict.fromkeys(REGIONS, "Mean response of the region to the cue, in percent signal change.")
-MEANINGS["fmri_reason"] = "Why the responses are n/a."
 
 
-def _derivatives(root: Path, settings: Settings) -> Path:
-    return Path(settings.fmri.fmriprep) if settings.fmri.fmriprep else root / "derivatives" / "fmriprep"
+def _holds(root: Path, task: str, ending: str) -> bool:
+    patterns = [f"sub-*/{session}func/*_task-{task}_{ending}" for session in ("", "ses-*/")]
+    return any(next(root.glob(pattern), None) for pattern in patterns)
 
 
 def present(root: Path, task: str, settings: Settings) -> bool:
-    """Whether the study has preprocessed fMRI to analyse."""
-    return settings.fmri.enabled and bool(settings.fmri.fmriprep or _derivatives(root, settings).is_dir())
+    """Whether the study has fMRIPrep's output for this task. Warn of BOLD that has not been preprocessed."""
+    if not settings.fmri.enabled:
+        return False
+    derivatives, scanned = find_derivatives(root, settings.fmri), _holds(root, task, "*bold.nii*")
+    if derivatives is None:
+        if scanned:
+            logger.warning(
+                "%s has BOLD images but no derivatives/fmriprep, so fMRI is left out. "
+                "Run fMRIPrep, and name its output with --fmriprep.",
+                root,
+            )
+        return False
+    return scanned or bool(settings.fmri.fmriprep) or _holds(derivatives, task, "*")
 
 
 def participant(person: Participant) -> dict[str, Any]:
     """Estimate one participant's responses, unless that is already done. Return a JSON-able summary."""
-    layout, trials = Layout(_derivatives(person.root, person.settings)), person.timed("func")
-    files = layout.find(person.subject, "func", "bold", ".nii", ".nii.gz", task=person.task, desc="preproc")
-    files = [file for file in files if file.entities.get("space", "").startswith("MNI")]
-    if not files:
-        raise InputError(
-            f"{layout.root} has no preprocessed BOLD in MNI space for sub-{person.subject}. Run fMRIPrep."
-        )
+    runs = runs_of(person)
 
     def compute(folder: Folder) -> dict[str, Any]:
-        from gng_neuro.bids.fmriprep import read_run
-        from gng_neuro.fmri.responses import extract_responses
+        from gng_neuro.workflows.fmri_participant import analyse
 
-        tables = []
-        for file in files:
-            rows = trials[(trials[LABELS] == pd.Series(file.labels)).all(axis=1)]
-            tables.append(extract_responses(read_run(layout, file), rows, person.settings.fmri))
-        folder.write_table(
-            person.table_name("regions"), pd.concat(tables)[[*KEYS, *MEANINGS]], COLUMNS | MEANINGS
-        )
-        return {}
+        return analyse(person, runs, folder) if runs else {}
 
-    inputs = sorted(path for file in files for path in file.path.parent.iterdir())
-    depends_on = [inputs, trials, person.settings.fmri, code("fmri/*.py", "*/fmri*.py")]
-    return step(person.out, f"sub-{person.subject}_fmri", depends_on, compute)
+    return step(person.out, f"sub-{person.subject}_fmri", dependencies(person, runs), compute)
 
 
 def group(study: Group, summaries: dict[str, Any], folder: Folder) -> Contribution:
-    """Gather the participants' responses."""
-    table = pd.concat(
-        folder.read_table(person.table_name("regions")) for person in study.participants.values()
-    )
-    return Contribution(table, REGIONS, MEANINGS)
+    """Gather the responses, and do what needs the regressors or the other participants."""
+    from gng_neuro.workflows.fmri_group import contribute
+
+    return contribute(study, summaries, folder)

@@ -7,8 +7,10 @@ from scipy.signal import lfilter
 
 from gng_neuro.bids.folder import Folder
 from gng_neuro.bids.layout import file_name
-from gng_neuro.fmri.regions import sphere_mask
-from gng_neuro.fmri.responses import MOTION, response
+from gng_neuro.fmri.confounds import MOTION
+from gng_neuro.fmri.design import impulse_responses
+from gng_neuro.fmri.regions import rasterise, sphere_regions
+from gng_neuro.fmri.settings import FmriSettings
 
 SHAPE = (19, 8, 8)
 AFFINE = nibabel.affines.from_matvec(7.0 * np.eye(3), [-63, 1, -28])
@@ -26,12 +28,11 @@ def write_fmri(
         "ventral_striatum": np.zeros(len(trials)),
     }
     percent = 0.4 * lfilter([1.0], [1.0, -0.3], rng.standard_normal((*SHAPE, len(times)), np.float32))
-    feedback = response(trials["outcome_onset"].to_numpy(), 0.3 + 0.2 * trials["outcome"].to_numpy(), times)
+    feedback = impulse_responses(trials["outcome_onset"], times) @ (0.3 + 0.2 * trials["outcome"].to_numpy())
+    cues, regions = impulse_responses(trials["onset"], times), sphere_regions(FmriSettings())
     for name, change in planted.items():
         amplitudes = 0.5 + effect * np.asarray(change) + rng.normal(0, 0.2, len(trials))
-        percent[sphere_mask(name, SHAPE, AFFINE)] += (
-            response(trials["onset"].to_numpy(), amplitudes, times) + feedback
-        )
+        percent[rasterise(regions[name], SHAPE, AFFINE)[0]] += cues @ amplitudes + feedback
 
     def save(name: str, data: np.ndarray) -> None:
         image = nibabel.Nifti1Image(data, AFFINE)
