@@ -3,7 +3,7 @@
 from gng_neuro.trials.schema import COLUMNS
 
 QUANTILE_COLUMNS = COLUMNS | {
-    "analysis": "Name of the analysis, and of its figure.",
+    "analysis": "Name of the analysis.",
     "signal": "The column that was averaged.",
     "by": "The regressor that was binned.",
     "condition": "Correct action and valence of the cue.",
@@ -20,9 +20,33 @@ QUANTILE_COLUMNS = COLUMNS | {
     "df": "Degrees of freedom.",
     "n": "Participants.",
     "p_uncontrolled": "Two-sided p of the t-test, which drift shared by participants can fool.",
-    "p": "Two-sided p against pairings with other participants' regressors; the t-test's for split effects.",
+    "p": "Two-sided p against pairings with other participants' regressors; the t-test's for split effects. "
+    "n/a with fewer than 6 participants, or for a split that follows time.",
     "null_mean": "Mean estimate under those pairings: what the common time course gives.",
-    "null_lower": "2.5th percentile under those pairings.",
-    "null_upper": "97.5th percentile under those pairings.",
+    "null_lower": "Lower end of the range that holds 95% of those pairings (normal approximation).",
+    "null_upper": "Upper end of that range.",
+    "predicted": "The Go bias that the model expects on the same trials.",
+    "levels": "Which level of the split is subtracted from which.",
     "left_out": "Participants left out of the test for an empty bin or a constant regressor.",
+}
+CONFOUND_COLUMNS = QUANTILE_COLUMNS | {
+    "target": "The binned regressor, or a signal.",
+    "regressor": "The possible confound; in brackets, the rival model that it comes from.",
+    "median_r": "Median over participants of Pearson's r across trials.",
+    "p_uncontrolled": "Two-sided p of the signed-rank test (normal approximation). It does not allow for drift.",
+    "bf01": "JZS Bayes factor for no correlation, on Fisher z (Cauchy scale 0.707). It does not allow for drift.",
+}
+ROBUSTNESS_COLUMNS = QUANTILE_COLUMNS | {
+    "estimator": "How the parameters behind the regressor were estimated.",
+    "n_bins": "Number of bins.",
+    "binning": "'full' bins cover all trials; the 'authors' bins omit both extremes.",
+    "drift_control": "'none': t-test. 'quadratic': t-test after removing each participant's quadratic time trend. "
+    "'permutation': the test against other participants' regressors.",
+    "estimate": "Mean contrast in z units; under 'permutation', less what the shared time course gives.",
+    "p": "Two-sided p under this drift control.",
+}
+TIME_COURSE_COLUMNS = QUANTILE_COLUMNS | {
+    "measure": "The regressor, or a signal.",
+    "quarter": "Quarter of the session's trials.",
+    "mean": "Mean over participants; signals are z-scored within participant and session.",
 }

@@ -1,6 +1,7 @@
 """Each participant's signal, binned by their own regressor and by other participants'."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,6 @@ class Course:
     level: np.ndarray
     regressor: np.ndarray
     signal: np.ndarray
-    covariates: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,10 @@ class Pairing:
             own[group] = np.arange(len(group))
         return own
 
+    def unexchanged(self, values: np.ndarray) -> np.ndarray:
+        """From an array of shape (participants, donors, ...), each participant's own pairing."""
+        return values[np.arange(len(values)), self.own]
+
 
 def positions(table: pd.DataFrame) -> np.ndarray:
     """Each row's session number plus its relative place in that session, between 0 and 1."""
@@ -73,16 +77,27 @@ def exchange_groups(n_participants: int, rng: np.random.Generator) -> list[np.nd
     return np.array_split(rng.permutation(n_participants), -(-n_participants // MOST_DONORS))
 
 
-def _borrowed(course: Course, donor: Course, rows: np.ndarray, level: int | None) -> np.ndarray:
-    offered = ~np.isnan(donor.regressor) & (level is None or donor.level == level)
+def _borrowed(donor: Course, wanted: np.ndarray, level: int | None) -> np.ndarray:
+    # Within a level, since a cue's own values (win against avoid, say) follow different time courses.
+    offered = ~np.isnan(donor.regressor) & (donor.level >= 0 if level is None else donor.level == level)
     if not offered.any():
-        return np.zeros(len(rows))
-    return donor.regressor[offered][nearest(donor.position[offered], course.position[rows])]
+        return np.zeros(len(wanted))
+    return donor.regressor[offered][nearest(donor.position[offered], wanted)]
 
 
-def _without(values: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    centred = covariates - covariates.mean(axis=0)
-    return values - (centred @ np.linalg.lstsq(centred, values.T)[0]).T if centred.size else values
+def _usable(course: Course, level: int | None) -> np.ndarray:
+    chosen = course.level >= 0 if level is None else course.level == level
+    return np.flatnonzero(chosen & ~np.isnan(course.signal + course.regressor))
+
+
+def _cells(values: np.ndarray, member: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """Bin means and the slope, for each row of regressor `values`."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        # Scaled first: the squares of a saturated weight would underflow.
+        scaled = (values - values.min(axis=1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True)
+        centred = scaled - scaled.mean(axis=1, keepdims=True)
+        slope = centred @ signal / (len(signal) * centred.std(axis=1))
+        return np.column_stack([member @ signal / member.sum(axis=2), slope])
 
 
 def pair(
@@ -90,36 +105,34 @@ def pair(
     n_levels: int,
     n_bins: int,
     binning: Binning,
-    pooled: bool,
-    rng: np.random.Generator,
+    *,
+    seed: int | None,
+    pooled: bool = False,
 ) -> Pairing:
-    """Bin every signal by every regressor of its group, within each level or with edges `pooled` over them."""
-    groups = exchange_groups(len(courses), rng)
+    """Bin every signal by every regressor of its group, within each level or with edges `pooled` over them.
+
+    `seed` fixes the groups. With None, participants are paired with their own regressor only.
+    """
+    alone = list(np.arange(len(courses))[:, None])
+    groups = alone if seed is None else exchange_groups(len(courses), np.random.default_rng(seed))
     cells = np.full((len(courses), len(groups[0]), n_levels, n_bins + 1), np.nan)
     counts = np.zeros((len(courses), n_levels, n_bins), int)
-    for group in groups:
-        for own, participant in enumerate(group):
-            course = courses[participant]
-            usable = ~np.isnan(course.signal + course.regressor + course.covariates.sum(axis=1))
-            for scope in [None] if pooled else range(n_levels):
-                rows = np.flatnonzero(
-                    usable & (course.level >= 0 if scope is None else course.level == scope)
-                )
-                if len(rows) < 2:
-                    continue
-                values = np.array([_borrowed(course, courses[donor], rows, scope) for donor in group])
-                varies = np.ptp(values, axis=1) > 0
-                bins = assign_bins(values, n_bins, binning)
-                for level in np.unique(course.level[rows]):
-                    part = course.level[rows] == level
-                    covariates = course.covariates[rows[part]]
-                    signal = _without(course.signal[rows[part]], covariates)
-                    member = bins[:, None, part] == np.arange(n_bins)[:, None]
-                    centred = values[:, part] - values[:, part].mean(axis=1, keepdims=True)
-                    adjusted = _without(centred, covariates)
-                    with np.errstate(invalid="ignore", divide="ignore"):
-                        means = member @ signal / member.sum(axis=2)
-                        slope = adjusted @ signal / (adjusted**2).sum(axis=1) * centred.std(axis=1)
-                    cells[participant, : len(group), level][varies] = np.column_stack([means, slope])[varies]
-                    counts[participant, level] = member[own].sum(axis=1)
+    for group, scope in product(groups, [None] if pooled else range(n_levels)):
+        members = [courses[participant] for participant in group]
+        usable = [_usable(course, scope) for course in members]
+        wanted = np.concatenate([course.position[rows] for course, rows in zip(members, usable, strict=True)])
+        borrowed = np.array([_borrowed(donor, wanted, scope) for donor in members])
+        for own, values in enumerate(
+            np.split(borrowed, np.cumsum([len(rows) for rows in usable])[:-1], axis=1)
+        ):
+            if not values.size:
+                continue
+            signal, levels = members[own].signal[usable[own]], members[own].level[usable[own]]
+            varies = np.flatnonzero(np.ptp(values, axis=1) > 0)
+            member = assign_bins(values, n_bins, binning)[:, None] == np.arange(n_bins)[:, None]
+            for level in np.unique(levels):
+                part = levels == level
+                found = _cells(values[:, part], member[:, :, part], signal[part])
+                cells[group[own], varies, level] = found[varies]
+                counts[group[own], level] = member[own][:, part].sum(axis=1)
     return Pairing(cells, counts, groups)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gng_neuro.errors import InputError, check_choice, listing
+from gng_neuro.errors import InputError, check_choice
 from gng_neuro.stats.bins import Binning
-from gng_neuro.stats.contrasts import contrast, contrast_test, null_means, t_test
-from gng_neuro.stats.pairing import Course, Pairing, pair, positions
-from gng_neuro.trials.schema import CONDITIONS, LEARNER, accuracy, conditions, natural_key, require_columns
+from gng_neuro.stats.contrasts import contrast, contrast_test, drift_null, t_test
+from gng_neuro.stats.pairing import Pairing, pair
+from gng_neuro.stats.sample import Sample, prepare
+from gng_neuro.trials.schema import CONDITIONS, accuracy, conditions, require_columns
 
-#: Contrasts are the second level minus the first.
-_KNOWN_ORDERS = [["go", "nogo"], ["avoid", "win"], list(CONDITIONS)]
-_MOST_LEVELS = 12
+#: Columns of the result tables. A split of the same name is written as ``source_<name>``.
+_TAKEN = {
+    *("subject", "bin", "mean", "n_trials", "n", "sem", "predicted", "null_mean", "null_lower", "null_upper"),
+    *("analysis", "signal", "by"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +33,14 @@ class QuantileResult:
         Group mean, within-participant standard error, and the 95% band of the drift null, per bin.
     tests
         One row per test. ``p`` is safe from shared drift; ``p_uncontrolled`` is the plain t-test's.
+    levels
+        The levels of the split. With two, its contrasts are the second minus the first.
     """
 
     signal: str
     by: str
     split: str | None
+    levels: list[Any]
     standardized: bool
     quantiles: pd.DataFrame
     summary: pd.DataFrame
@@ -42,7 +48,13 @@ class QuantileResult:
 
     def __repr__(self) -> str:
         shown = self.tests[["test", "estimate", "t", "df", "p_uncontrolled", "p"]]
-        return f"<QuantileResult: {self.signal} by {self.by}>\n{shown.to_string(index=False)}"
+        text = shown.to_string(index=False, float_format="{:.3g}".format, na_rep="n/a")
+        return f"<QuantileResult: {self.signal} by {self.by}>\n{text}"
+
+    @property
+    def split_column(self) -> str | None:
+        """The column of `quantiles` and `summary` that holds the level."""
+        return _split_column(self.split)
 
     def test(self, name: str = "top_minus_bottom") -> pd.Series:
         """One row of `tests`."""
@@ -56,40 +68,12 @@ class QuantileResult:
         return plot_quantiles(self, ax)
 
 
-def _numbers(table: pd.DataFrame, name: str) -> pd.Series:
-    if not pd.api.types.is_numeric_dtype(table[name]) or np.isinf(table[name].astype(float)).any():
-        raise InputError(
-            f"The column '{name}' must hold finite numbers or n/a. Correct it, or choose another."
-        )
-    return table[name].astype(float)
+def _split_column(split: str | None) -> str | None:
+    return f"source_{split}" if split in _TAKEN else split
 
 
-def _levels(column: pd.Series) -> list[Any]:
-    found = sorted(column.dropna().unique(), key=natural_key)
-    if not 2 <= len(found) <= _MOST_LEVELS:
-        raise InputError(f"A split needs 2 to {_MOST_LEVELS} levels; '{column.name}' has {listing(found)}.")
-    known = next((order for order in _KNOWN_ORDERS if set(found) <= set(order)), found)
-    return [level for level in known if level in found]
-
-
-def _courses(
-    table: pd.DataFrame, signal: pd.Series, by: str, level: np.ndarray, covariates: Sequence[str]
-) -> dict[str, Course]:
-    design = np.empty((len(table), 0))
-    if covariates:
-        known = table[list(covariates)].notna().all(axis=1)
-        design = pd.get_dummies(table[list(covariates)], dtype=float).where(known, axis=0).to_numpy(float)
-    columns = (positions(table), level, _numbers(table, by).to_numpy(), signal.to_numpy(), design)
-    members = table.groupby("subject").indices
-    ordered = {
-        name: members[name][np.argsort(columns[0][members[name]])]
-        for name in sorted(members, key=natural_key)
-    }
-    return {str(name): Course(*(column[rows] for column in columns)) for name, rows in ordered.items()}
-
-
-def _contrasts(levels: list[Any], n_bins: int) -> dict[str, np.ndarray]:
-    """Weights over (levels, bins + slope)."""
+def contrast_weights(levels: list[Any], n_bins: int) -> dict[str, np.ndarray]:
+    """Each test's weights over (levels, bins + slope)."""
     bottom, top, slope = np.eye(n_bins + 1)[[0, n_bins - 1, n_bins]]
     each = np.eye(len(levels))
     found = {
@@ -112,43 +96,52 @@ def _contrasts(levels: list[Any], n_bins: int) -> dict[str, np.ndarray]:
     return found
 
 
-def _tables(
-    pairing: Pairing, subjects: list[str], split: str | None, levels: list[Any], rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    own = pairing.cells[np.arange(len(subjects)), pairing.own, :, :-1]
-    index = pd.MultiIndex.from_product(
-        [subjects, levels, range(1, own.shape[2] + 1)], names=["subject", "level", "bin"]
+def within_participant_summary(cells: np.ndarray) -> pd.DataFrame:
+    """Mean, n and standard error (Cousineau 2005; Morey 2008) of each column of participants by cells."""
+    table = pd.DataFrame(cells)
+    # Participants' offsets are taken from the cell means, so that someone who lacks a cell adds no spread.
+    deviations = table - table.mean()
+    sem = deviations.sub(deviations.mean(axis=1), axis=0).sem() * np.sqrt(
+        table.shape[1] / (table.shape[1] - 1)
     )
+    return pd.DataFrame({"mean": table.mean(), "n": table.count(), "sem": sem})
+
+
+def _tables(pairing: Pairing, sample: Sample, column: str | None) -> list[pd.DataFrame]:
+    own = pairing.unexchanged(pairing.cells)[:, :, :-1]
+    cell = [sample.levels, range(1, own.shape[2] + 1)]
+    names = [column or "level", "bin"]
+    index = pd.MultiIndex.from_product([sample.subjects, *cell], names=["subject", *names])
     quantiles = pd.DataFrame({"mean": own.ravel(), "n_trials": pairing.counts.ravel()}, index)
-    # Cousineau's within-participant error, with Morey's correction.
-    centred = quantiles["mean"] - quantiles["mean"].groupby("subject").transform("mean")
-    cell = ["level", "bin"]
-    summary = quantiles["mean"].groupby(cell, sort=False).agg(mean="mean", n="count")
-    summary["sem"] = centred.groupby(cell, sort=False).sem() * np.sqrt(own[0].size / (own[0].size - 1))
-    nulls = [
-        null_means(pairing.cells[:, :, level, b], pairing, rng) for level, b in np.ndindex(own.shape[1:])
+    bands = [
+        drift_null(pairing.cells[:, :, level, b], pairing).band for level, b in np.ndindex(own.shape[1:])
     ]
-    bands = [(np.nan, np.nan) if null is None else np.quantile(null, [0.025, 0.975]) for null in nulls]
-    summary[["null_lower", "null_upper"]] = np.array(bands)
-    first, second = (table.reset_index() for table in (quantiles, summary))
-    if split:
-        return first.rename(columns={"level": split}), second.rename(columns={"level": split})
-    return first.drop(columns="level"), second.drop(columns="level")
+    summary = within_participant_summary(own.reshape(len(own), -1)).join(pd.DataFrame(bands))
+    summary.index = pd.MultiIndex.from_product(cell, names=names)
+    return [(table if column else table.droplevel("level")).reset_index() for table in (quantiles, summary)]
 
 
-def _tests(
-    pairing: Pairing, subjects: list[str], weights: dict[str, np.ndarray], rng: np.random.Generator
-) -> pd.DataFrame:
+def _tests(pairing: Pairing, sample: Sample, paired_is_safe: bool, seed: int) -> pd.DataFrame:
     rows = []
-    for name, weight in weights.items():
-        own = contrast(pairing.cells[np.arange(len(subjects)), pairing.own], weight)
-        if name.startswith("split"):  # cue order is random, so drift cannot favour a level
+    for name, weights in contrast_weights(sample.levels, pairing.counts.shape[2]).items():
+        own = contrast(pairing.unexchanged(pairing.cells), weights)
+        if name.startswith("split"):
             row = t_test(own)
-            row["p"] = row["p_uncontrolled"]
+            row["p"] = row["p_uncontrolled"] if paired_is_safe else np.nan
         else:
-            row = contrast_test(pairing, weight, rng)
-        rows.append({"test": name, **row, "left_out": ", ".join(np.array(subjects)[np.isnan(own)]) or None})
+            row = contrast_test(pairing, weights, seed)
+        between_levels = name.startswith(("split", "interaction"))
+        labels = {
+            "levels": f"{sample.levels[1]} minus {sample.levels[0]}" if between_levels else None,
+            "left_out": ", ".join(np.array(sample.subjects)[np.isnan(own)]) or None,
+        }
+        rows.append({"test": name, **row, **labels})
     return pd.DataFrame(rows)
+
+
+def _check_bins(n_bins: int, binning: Binning) -> None:
+    check_choice("binning", binning, ["full", "authors"])
+    check_choice("number of bins", n_bins, range(2, 21))
 
 
 def quantile_analysis(
@@ -168,11 +161,12 @@ def quantile_analysis(
     Parameters
     ----------
     table
-        One row per trial, with ``subject``. Rows without a signal should stay in: they place the others in time.
+        One row per trial, with ``subject``. Time follows ``session``, ``run`` and ``trial`` where they are given,
+        and else the order of rows. Rows without a signal should stay in: they place the others in time.
     signal, by, split
         Columns: what is averaged, what is binned, and whose levels are binned separately.
     covariates
-        Trial-wise columns to partial out of the signal.
+        Trial-wise columns to partial out of the signal. Text is read as categories.
     n_bins, binning
         ``full`` bins cover all trials. ``authors`` are those of Gershman et al. 2021, which omit both extremes.
     standardize
@@ -180,52 +174,57 @@ def quantile_analysis(
     seed
         Fixes the permutations.
     """
-    check_choice("binning", binning, ["full", "authors"])
-    check_choice("number of bins", n_bins, range(2, 21))
-    require_columns(
-        table, ["subject", signal, by, *filter(None, [split]), *covariates], "The quantile analysis"
-    )
-    values = _numbers(table, signal)
-    if standardize:
-        within = values.groupby([table[name] for name in LEARNER if name in table], dropna=False)
-        values = (values - within.transform("mean")) / within.transform("std").where(
-            within.transform("nunique") > 1
-        )
-    levels = _levels(table[split]) if split else ["all"]
-    level = pd.Index(levels).get_indexer(table[split]) if split else np.zeros(len(table), int)
-    courses, rng = _courses(table, values, by, level, covariates), np.random.default_rng(seed)
-    pairing = pair(list(courses.values()), len(levels), n_bins, binning, False, rng)
-    tests = _tests(pairing, list(courses), _contrasts(levels, n_bins), rng)
+    _check_bins(n_bins, binning)
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    sample = prepare(table, signal, by, split, covariates, standardize)
+    pairing = pair(sample.courses, len(sample.levels), n_bins, binning, seed=seed)
+    quantiles, summary = _tables(pairing, sample, _split_column(split))
+    tests = _tests(pairing, sample, not sample.split_follows_time, seed)
     return QuantileResult(
-        signal, by, split, standardize, *_tables(pairing, list(courses), split, levels, rng), tests
+        signal, by, split, sample.levels if split else [], standardize, quantiles, summary, tests
     )
+
+
+def _go_bias(
+    trials: pd.DataFrame, correct: pd.Series, by: str, n_bins: int, binning: Binning, seed: int | None
+) -> tuple[Pairing, Sample]:
+    table = trials.assign(go_bias=correct, condition=conditions(trials))
+    sample = prepare(table, "go_bias", by, "condition", standardize=False)
+    pairing = pair(sample.courses, len(sample.levels), n_bins, binning, seed=seed, pooled=True)
+    number = {CONDITIONS[name]: index for index, name in enumerate(sample.levels)}
+    valences = ["avoid", "win"]
+    go, nogo = ([number[action, valence] for valence in valences] for action in ("go", "nogo"))
+    cells = pairing.cells[:, :, go] - pairing.cells[:, :, nogo]
+    counts = pairing.counts[:, go] + pairing.counts[:, nogo]
+    return replace(pairing, cells=cells, counts=counts), replace(sample, levels=valences)
+
+
+def has_all_conditions(trials: pd.DataFrame) -> bool:
+    """Whether the table has Go and NoGo cues of both valences."""
+    return {"correct_action", "valence"} <= set(trials) and conditions(trials).nunique() == len(CONDITIONS)
 
 
 def go_bias_analysis(
-    table: pd.DataFrame,
-    by: str = "w",
-    *,
-    measure: str | None = None,
-    n_bins: int = 5,
-    binning: Binning = "full",
-    seed: int = 0,
+    trials: pd.DataFrame, by: str = "w", *, n_bins: int = 5, binning: Binning = "full", seed: int = 0
 ) -> QuantileResult:
     """Accuracy on Go cues minus accuracy on NoGo cues, for each valence, in bins formed from all trials.
 
-    A `measure` such as ``expected_accuracy`` takes the place of the observed accuracy.
+    Where the table has ``expected_accuracy``, the summary's ``predicted`` column is the same contrast of that.
+    A fitted regressor depends on these very choices, so this checks the model and is no independent test of it.
     """
-    require_columns(table, ["subject", "correct_action", "valence", "action", by], "The Go bias")
-    values = table[measure] if measure else accuracy(table)
-    courses = _courses(table, values, by, conditions(table).cat.codes.to_numpy(), ())
-    rng = np.random.default_rng(seed)
-    pairing = pair(list(courses.values()), len(CONDITIONS), n_bins, binning, True, rng)
-    go, nogo = ([list(CONDITIONS.values()).index((a, v)) for v in ("avoid", "win")] for a in ("go", "nogo"))
-    cells, counts = (
-        pairing.cells[:, :, go] - pairing.cells[:, :, nogo],
-        pairing.counts[:, go] + pairing.counts[:, nogo],
-    )
-    pairing, levels = replace(pairing, cells=cells, counts=counts), ["avoid", "win"]
-    tests = _tests(pairing, list(courses), _contrasts(levels, n_bins), rng)
-    return QuantileResult(
-        "go_bias", by, "valence", False, *_tables(pairing, list(courses), "valence", levels, rng), tests
-    )
+    _check_bins(n_bins, binning)
+    require_columns(trials, ["correct_action", "valence", "action"], "The Go bias")
+    if not has_all_conditions(trials):
+        raise InputError(
+            "The Go bias needs Go and NoGo cues of both valences. Check 'correct_action' and 'valence'."
+        )
+    correct = accuracy(trials)
+    pairing, sample = _go_bias(trials, correct, by, n_bins, binning, seed)
+    quantiles, summary = _tables(pairing, sample, "valence")
+    if "expected_accuracy" in trials:
+        expected = trials["expected_accuracy"].where(correct.notna())
+        summary["predicted"] = _tables(*_go_bias(trials, expected, by, n_bins, binning, None), "valence")[1][
+            "mean"
+        ]
+    tests = _tests(pairing, sample, not prepare(trials, by, by, "valence").split_follows_time, seed)
+    return QuantileResult("go_bias", by, "valence", sample.levels, False, quantiles, summary, tests)

@@ -1,0 +1,78 @@
+"""The main tests again, under other estimators, bins and drift controls."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from gng_neuro.stats.adjustment import detrend
+from gng_neuro.stats.bins import Binning
+from gng_neuro.stats.contrasts import contrast, contrast_test, t_test
+from gng_neuro.stats.pairing import pair
+from gng_neuro.stats.quantiles import contrast_weights
+from gng_neuro.stats.sample import Sample, prepare
+
+MAIN_TESTS = ["top_minus_bottom", "interaction"]
+_BINS: list[tuple[int, Binning]] = [(3, "full"), (5, "full"), (8, "full"), (5, "authors")]
+
+
+def _rows(sample: Sample, n_bins: int, binning: Binning, seed: int) -> Iterator[dict[str, Any]]:
+    flattened = [replace(course, signal=detrend(course.signal, course.position)) for course in sample.courses]
+    pairing = pair(sample.courses, len(sample.levels), n_bins, binning, seed=seed)
+    flat = pair(flattened, len(sample.levels), n_bins, binning, seed=None)
+    for test, weights in contrast_weights(sample.levels, n_bins).items():
+        if test in MAIN_TESTS:
+            plain, detrended = (
+                contrast_test(pairing, weights, seed),
+                t_test(contrast(flat.cells[:, 0], weights)),
+            )
+            for control, estimate, t, p in [
+                ("none", plain["estimate"], plain["t"], plain["p_uncontrolled"]),
+                ("quadratic", detrended["estimate"], detrended["t"], detrended["p_uncontrolled"]),
+                ("permutation", plain["estimate"] - plain["null_mean"], None, plain["p"]),
+            ]:
+                yield {
+                    "test": test,
+                    "drift_control": control,
+                    "estimate": estimate,
+                    "t": t,
+                    "n": plain["n"],
+                    "p": p,
+                }
+
+
+def robustness(
+    tables: Mapping[str, pd.DataFrame],
+    signal: str,
+    by: str = "w",
+    split: str | None = None,
+    *,
+    covariates: Sequence[str] = (),
+    n_bins: int = 5,
+    binning: Binning = "full",
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Repeat top minus bottom, and a split's interaction, across analysis choices.
+
+    Parameters
+    ----------
+    tables
+        The same trials with regressors from different estimators, by the estimator's name.
+    signal, by, split, covariates, n_bins, binning, seed
+        As in `quantile_analysis`. Its bins are tried beside 3, 5 and 8 full bins and the authors' 5.
+
+    Returns
+    -------
+    DataFrame
+        A row per ``estimator``, ``n_bins``, ``binning``, ``test`` and ``drift_control``: ``none`` is the plain
+        t-test, ``quadratic`` the t-test after removing each participant's trend, and ``permutation`` the
+        default test, whose ``estimate`` here is what exceeds the shared time course.
+    """
+    rows = []
+    for estimator, table in tables.items():
+        sample = prepare(table, signal, by, split, covariates)
+        for number, kind in dict.fromkeys([*_BINS, (n_bins, binning)]):
+            choice = {"estimator": estimator, "n_bins": number, "binning": kind}
+            rows += [choice | row for row in _rows(sample, number, kind, seed)]
+    return pd.DataFrame(rows)
