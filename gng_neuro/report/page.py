@@ -93,7 +93,7 @@ def _template() -> Template:
 def render(
     title: str, sections: Sequence[Section], failures: Sequence[str] = (), notices: Sequence[str] = ()
 ) -> str:
-    """One HTML page that needs no network. Failures and notices stand at its top."""
+    """One HTML page that needs no network. Failures stand at its top, and notices under the findings."""
     shown = [section for section in sections if section.blocks]
     unique = list(dict.fromkeys(notices))
     return _template().render(

@@ -1,30 +1,85 @@
-"""Signals by quantile bin."""
+"""Signals by quantile bin, and over time."""
 
+from textwrap import fill
 from typing import Any
 
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from gng_neuro.stats.quantiles import QuantileResult
-from gng_neuro.viz.style import MARKERS, colours, display_name, literal, tidy
+from gng_neuro.viz.style import GREY, MARKERS, colours, display_name, literal, tidy
+
+
+def _label(name: object, unit: str = "") -> str:
+    return literal(fill(display_name(name) + unit, 44))
+
+
+def _series(ax: Axes, parts: dict[Any, pd.DataFrame], x: str, line: str = "-") -> list[Any]:
+    """Draw each part's means side by side, over its null band if it has one. Return the legend's handles."""
+    step, handles = min(0.16, 0.7 / len(parts)), []
+    for index, ((name, part), colour) in enumerate(zip(parts.items(), colours(list(parts)), strict=True)):
+        places = part[x] + step * (index - (len(parts) - 1) / 2)
+        if "null_lower" in part and part["null_lower"].notna().any():
+            height = part["null_upper"] - part["null_lower"]
+            ax.bar(places, height, step, part["null_lower"], color=colour, alpha=0.18, linewidth=0)
+        if "predicted" in part:
+            ax.plot(places, part["predicted"], color=colour, linestyle="--")
+        style = MARKERS[index % len(MARKERS)] + line
+        drawn = ax.errorbar(
+            places, part["mean"], part["sem"], fmt=style, color=colour, ms=5, label=_label(name)
+        )
+        handles.append(drawn)
+    ax.use_sticky_edges = False
+    ax.set_xticks(next(iter(parts.values()))[x])
+    counts = pd.concat(parts.values())["n"]
+    count = f"{counts.min()} to {counts.max()}" if counts.min() < counts.max() else counts.max()
+    ax.text(1, 0.01, f"n = {count}", transform=ax.transAxes, ha="right", va="bottom", fontsize="small")
+    ax.margins(x=0.05, y=0.1)
+    return handles
+
+
+def _legend(ax: Axes, handles: list[Any]) -> None:
+    if handles:
+        options: dict[str, Any] = {
+            "borderpad": 0,
+            "borderaxespad": 0.3,
+            "columnspacing": 1,
+            "handletextpad": 0.4,
+        }
+        labels = [handle.get_label() for handle in handles]
+        ax.legend(
+            handles,
+            labels,
+            frameon=False,
+            fontsize="small",
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=2,
+            **options,
+        )
 
 
 def plot_quantiles(result: QuantileResult, ax: Axes | None = None) -> Any:
-    """Bin means with within-participant standard errors, over the 95% band that shared drift would give."""
-    ax = tidy(ax)
-    parts = (
-        dict(list(result.summary.groupby(result.split, sort=False))) if result.split else {"": result.summary}
-    )
-    for index, ((level, part), colour) in enumerate(zip(parts.items(), colours(list(parts)), strict=True)):
-        ax.fill_between(
-            part["bin"], part["null_lower"], part["null_upper"], color=colour, alpha=0.12, linewidth=0
-        )
-        shifted = part["bin"] + 0.06 * (index - (len(parts) - 1) / 2)
-        marker, label = MARKERS[index % len(MARKERS)], literal(display_name(level))
-        ax.errorbar(shifted, part["mean"], part["sem"], color=colour, marker=marker, capsize=2, label=label)
-    ax.set_xticks(result.summary["bin"].unique())
-    ax.set_xlabel(literal(f"{display_name(result.by)} (quantile, low to high)"))
-    ax.set_ylabel(literal(display_name(result.signal) + (" (z)" if result.standardized else "")))
-    ax.set_title(f"n = {result.test()['n']}", loc="right", fontsize="small")
-    if result.split:
-        ax.legend(frameon=False, fontsize="small")
+    """Bin means with within-participant standard errors, over the 95% range that shared drift would give."""
+    ax, summary = tidy(ax), result.summary
+    parts = dict(list(summary.groupby(result.split_column, sort=False))) if result.split else {"": summary}
+    handles = _series(ax, parts, "bin", "" if "predicted" in summary else "-")[: len(result.levels)]
+    if "predicted" in summary:
+        handles.append(Line2D([], [], color=GREY, linestyle="--", label="Model"))
+    if summary["null_lower"].notna().any():
+        handles.append(Patch(color=GREY, alpha=0.25, linewidth=0, label="Time course alone (95%)"))
+    _legend(ax, handles)
+    unit = " (z)" if result.standardized else " (Go − NoGo accuracy)" if result.signal == "go_bias" else ""
+    ax.set(xlabel=_label(result.by, " (quantile, low to high)"), ylabel=_label(result.signal, unit))
+    return ax.figure
+
+
+def plot_quarters(means: pd.DataFrame, label: str, ax: Axes | None = None) -> Any:
+    """Each measure of `quarter_means` over the session, on an axis named `label`."""
+    ax, parts = tidy(ax), dict(list(means.groupby("measure", sort=False)))
+    handles = _series(ax, parts, "quarter")
+    _legend(ax, handles if len(parts) > 1 else [])
+    ax.set(xlabel="Quarter of the session", ylabel=_label(label))
     return ax.figure

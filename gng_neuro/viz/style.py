@@ -32,6 +32,8 @@ _NAMES = {
     "win": "Win",
     "avoid": "Avoid",
     "expected_accuracy": "Expected accuracy",
+    "top_minus_bottom": "Top minus bottom bin",
+    "interaction": "Interaction",
 }
 
 

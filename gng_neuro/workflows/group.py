@@ -1,18 +1,113 @@
 """The group level of `run`."""
 
+import json
+import logging
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from gng_neuro.bids.folder import Folder
+from gng_neuro.errors import InputError
+from gng_neuro.models.catalog import get_model
 from gng_neuro.models.regressors import regressor_meanings
-from gng_neuro.report.page import render
+from gng_neuro.report.methods import methods_section
+from gng_neuro.report.page import Section, render
+from gng_neuro.stats.quantiles import QuantileResult, go_bias_analysis, has_all_conditions, quantile_analysis
 from gng_neuro.trials.reading import Reading
 from gng_neuro.trials.schema import COLUMNS, KEYS, add_columns
-from gng_neuro.workflows.fit import fit_models, model_sections
-from gng_neuro.workflows.quantiles import standard_analyses
+from gng_neuro.workflows.fit import ModelComparison, fit_models, model_sections
+from gng_neuro.workflows.quantiles import SPLITS, Relations, analysis_options, report_relations
 from gng_neuro.workflows.reading import reading_section
-from gng_neuro.workflows.settings import Settings
+from gng_neuro.workflows.settings import Settings, load_settings
+from gng_neuro.workflows.steps import retire, versions
 from gng_neuro.workflows.study import Contribution, Group, Participant
 from gng_neuro.workflows.workers import Workers
+
+logger = logging.getLogger(__name__)
+
+
+def _is_simulated(root: Path) -> bool:
+    try:
+        name = json.loads((root / "dataset_description.json").read_bytes())["Name"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+    return str(name).startswith("Simulated")
+
+
+def _analyses(
+    trials: pd.DataFrame, signals: list[str], settings: Settings
+) -> tuple[dict[str, QuantileResult], list[str]]:
+    """The standard analyses that the trials allow, and why any of them failed."""
+    options, complete = analysis_options(settings), has_all_conditions(trials)
+    wanted: dict[str, Callable[[], QuantileResult]] = {
+        signal: partial(
+            quantile_analysis, trials, signal, split=SPLITS.get(signal) if complete else None, **options
+        )
+        for signal in signals
+    }
+    if complete:
+        del options["covariates"]
+        wanted["go_bias"] = partial(go_bias_analysis, trials, **options)
+    results, failures = {}, []
+    for name, analysis in wanted.items():
+        try:
+            results[name] = analysis()
+        except InputError as error:
+            failures.append(f"Analysis of {name}: {error}")
+    return results, failures
+
+
+def _relations(
+    trials: pd.DataFrame,
+    signals: list[str],
+    models: ModelComparison,
+    settings: Settings,
+    folder: Folder,
+    n_jobs: int | None,
+) -> tuple[Relations, list[str]]:
+    """Relate the signals and the Go bias to the regressor. Return what to report, and the failures."""
+    model, by = get_model(settings.fit.regressors_from), settings.quantiles.by
+    usable = [signal for signal in signals if trials[signal].notna().any()]
+    notices = [
+        f"No trial has a value of {signal}, so it was not analysed."
+        for signal in signals
+        if signal not in usable
+    ]
+    if by not in trials or not pd.api.types.is_numeric_dtype(trials[by]) or trials[by].isna().all():
+        notices.append(
+            f"No quantile analysis was run: neither {model.name} nor the events give numbers called '{by}'. "
+            f"Set quantiles.by to one of: {', '.join(regressor_meanings(model))}."
+        )
+        return Relations(notices=notices), []
+    if not has_all_conditions(trials):
+        notices.append(
+            "The trials lack correct actions or a condition, so the Go bias and splits were left out."
+        )
+    logger.info("Relating the signals to %s", by)
+    results, failures = _analyses(trials, usable, settings)
+    tables = {settings.fit.method: trials}
+    if settings.quantiles.robustness and by in regressor_meanings(model) and set(results) & set(usable):
+        other = "em" if settings.fit.method == "ml" else "ml"
+        changed = load_settings(settings, fit={"method": other})
+        refit = fit_models(
+            models.fits[model.name].trials,
+            [settings.fit.regressors_from],
+            changed,
+            folder,
+            "group/robustness/",
+            n_jobs,
+        )
+        tables[other] = trials.assign(**refit.regressors[model.name][list(regressor_meanings(model))])
+        notices += refit.notices
+    else:
+        retire(folder.root, "group-robustness-*")
+    rivals = {name: table for name, table in models.regressors.items() if name != model.name}
+    found = report_relations(results, tables, rivals, settings, folder, "group/")
+    found.notices.extend(notices)
+    return found, failures
 
 
 def group_level(
@@ -25,11 +120,12 @@ def group_level(
     failures: list[str],
 ) -> list[str]:
     """Fit the models, relate their regressors to the signals, and write the report. Return all failures."""
-    source = settings.fit.regressors_from
-    models = fit_models(
-        reading.trials, [*settings.fit.models, source], settings, folder, "group/", workers.n_jobs
+    names, source = (
+        [*settings.fit.models, settings.fit.regressors_from],
+        get_model(settings.fit.regressors_from),
     )
-    trials, meanings = models.regressors[source], COLUMNS | regressor_meanings(models.fits[source].model)
+    models = fit_models(reading.trials, names, settings, folder, "group/", workers.n_jobs)
+    trials, meanings = models.regressors[source.name], COLUMNS | regressor_meanings(source)
     parts: list[Contribution] = []
     for modality, done in summaries.items():
         if done:
@@ -42,14 +138,33 @@ def group_level(
     folder.write_table("group/trials.tsv", trials, meanings)
 
     signals = [signal for part in parts for signal in part.signals]
-    sections = [
-        *standard_analyses(trials, signals, settings, folder),
-        *(section for part in parts for section in part.results),
-        *model_sections(models, source, folder),
-        reading_section(reading),
-        *(section for part in parts for section in part.quality),
+    relations, failed = _relations(trials, signals, models, settings, folder, workers.n_jobs)
+    simulated = _is_simulated(next(iter(people.values())).root)
+    origin = "All data are simulated." if simulated else ""
+    count = f"{len(trials)} trials of {trials['subject'].nunique()} participants were analysed."
+    methods = [
+        *(origin, count, *models.methods, f"Regressors came from {source.name}."),
+        *(part.methods for part in parts),
+        *relations.methods,
     ]
-    failures = failures + [failure for part in parts for failure in part.failures]
-    notices = reading.notices + models.notices + [notice for part in parts for notice in part.notices]
-    folder.write_text("report.html", render("Go/NoGo study", sections, failures, notices))
+    found = relations.findings + models.findings
+    sections = [
+        Section("Findings", [f"{origin} {count}".strip(), *([found] if found else [])]),
+        *relations.sections,
+        *(section for part in parts for section in part.results),
+        *model_sections(models, source.name, folder),
+        *relations.checks,
+        *(section for part in parts for section in part.quality),
+        reading_section(reading),
+        methods_section(methods, versions()),
+    ]
+    failures = failures + [failure for part in parts for failure in part.failures] + failed
+    notices = [
+        *reading.notices,
+        *models.notices,
+        *(n for part in parts for n in part.notices),
+        *relations.notices,
+    ]
+    title = "Simulated Go/NoGo study" if simulated else "Go/NoGo study"
+    folder.write_text("report.html", render(title, sections, failures, notices))
     return failures

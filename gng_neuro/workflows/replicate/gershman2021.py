@@ -1,90 +1,188 @@
 """Gershman, Guitart-Masip & Cavanagh 2021, by the authors' method and by this package's default."""
 
+import logging
 from pathlib import Path
 
 import pandas as pd
 
 from gng_neuro.bids.folder import Folder
+from gng_neuro.fitting.comparison import compare, evidence_table
 from gng_neuro.fitting.fit import fit
-from gng_neuro.fitting.selection import random_effects
-from gng_neuro.report.page import Section, Table, render
-from gng_neuro.stats.bins import Binning
-from gng_neuro.stats.contrasts import t_test
-from gng_neuro.stats.quantiles import QuantileResult, go_bias_analysis, quantile_analysis
-from gng_neuro.trials.schema import accuracy
-from gng_neuro.workflows.quantiles import write_analyses
-from gng_neuro.workflows.replicate.gershman_data import STORED_ORDER, STUDIES, download, load_study
+from gng_neuro.report.findings import findings, quantile_methods
+from gng_neuro.report.methods import methods_section
+from gng_neuro.report.page import Block, Section, Table, render
+from gng_neuro.stats.columns import CONFOUND_COLUMNS
+from gng_neuro.stats.quantiles import quantile_analysis
+from gng_neuro.stats.robustness import robustness
+from gng_neuro.workflows.figures import save_figure
+from gng_neuro.workflows.fit import ModelComparison
+from gng_neuro.workflows.provenance import write_provenance
+from gng_neuro.workflows.quantile_checks import CONFOUND_METHODS, robustness_section
+from gng_neuro.workflows.quantiles import ERROR_BARS, GO_BIAS_CAVEAT, SPLITS, write_results
+from gng_neuro.workflows.replicate.gershman_claims import PRINTED, Reanalysis, literal_regressors, reanalyse
+from gng_neuro.workflows.replicate.gershman_data import (
+    STORED_ORDER,
+    STUDIES,
+    PublishedStudy,
+    download,
+    load_study,
+)
+from gng_neuro.workflows.replicate.gershman_figures import STUDY_COLUMN, paper_figures
+from gng_neuro.workflows.settings import Settings
+from gng_neuro.workflows.steps import step, versions
 
-PRINTED = {
-    "eeg_pxp_adaptive": ">0.7",
-    "eeg_go_bias_win_t": "2.41",
-    "eeg_theta_w_t": "2.09",
-    "fmri_pxp_adaptive": ">0.7",
-    "fmri_go_bias_win_t": "3.96",
-    "fmri_go_bias_avoid_first40_t": "3.63",
-    "fmri_go_bias_avoid_last40_t": "2.24",
-    "fmri_ifg_top_t": "3.91",
-    "fmri_ifg_interaction_t": None,
-    "fmri_vmpfc_w_t": "2.05",
-    "fmri_vmpfc_valence_t": "3.46",
-}
+logger = logging.getLogger(__name__)
+
+_MODEL = "adaptive-bayesian"
+#: The signals about which the paper makes claims, and their studies.
+_CLAIMED = {"theta": "eeg", "ifg": "fmri", "vmpfc": "fmri"}
+_SHOWN = {"as_published": "Authors' method", "default": "Default method"}
 _MEANINGS = {
-    "id": "Study, then quantity.",
+    "id": "Study, then quantity; it ends in the statistic where that is t, p or a Bayes factor.",
+    "claim": "The quantity in words.",
     "paper": "As printed; the paper gives t without its sign.",
-    "as_published": "From the authors' stored fits and their bins.",
-    "default": "From this package's default: posterior means under em, and bins that cover all trials.",
+    "as_published": "From the authors' stored fits and their bins. t and p do not allow for drift.",
+    "full_quintiles": "The same statistic from the authors' stored fits, with bins that cover all trials.",
+    "default": "The same statistic from this package's default: posterior means under em, and full bins.",
+    "p_as_published": "The drift-safe p of the same contrast, from the authors' fits and bins.",
+    "p_default": "The drift-safe p of the same contrast, from the default method.",
+    "note": "Where the recomputed value needs a remark.",
 }
+#: Method -> study -> its analyses.
+Methods = dict[str, dict[str, Reanalysis]]
 
 
-def _avoid_go_bias_t(trials: pd.DataFrame) -> float:
-    avoid = trials[trials["valence"] == "avoid"]
-    means = accuracy(avoid).groupby([avoid["subject"], avoid["correct_action"]]).mean().unstack()
-    return t_test((means["go"] - means["nogo"]).to_numpy())["t"]
+def _default_fits(study: PublishedStudy, seed: int, n_jobs: int | None) -> ModelComparison:
+    fits = {model: fit(study.trials, model, seed=seed, n_jobs=n_jobs) for model in STORED_ORDER}
+    regressors = {model: result.regressors(n_jobs=n_jobs) for model, result in fits.items()}
+    return ModelComparison(fits, regressors, compare(list(fits.values())))
 
 
-def _claims(
-    study: str, table: pd.DataFrame, evidence: pd.DataFrame, binning: Binning
-) -> tuple[dict[str, float], dict[str, QuantileResult]]:
-    splits = {"theta": None} if study == "eeg" else {"ifg": "correct_action", "vmpfc": "valence"}
+def _methods(studies: dict[str, PublishedStudy], models: dict[str, ModelComparison], seed: int) -> Methods:
+    methods: Methods = {"as_published": {}, "full_quintiles": {}, "default": {}}
+    for name, study in studies.items():
+        stored, ours = study.fits[_MODEL], models[name]
+        tables = {
+            model: (literal_regressors(f) if f is stored else f.regressors())
+            for model, f in study.fits.items()
+        }
+        methods["as_published"][name] = reanalyse(name, stored, tables, -study.bic / 2, "authors", seed)
+        methods["full_quintiles"][name] = reanalyse(name, stored, tables, -study.bic / 2, "full", seed)
+        evidence = evidence_table(list(ours.fits.values()))
+        methods["default"][name] = reanalyse(name, ours.fits[_MODEL], ours.regressors, evidence, "full", seed)
+    return methods
+
+
+def _claims(methods: Methods, eeg: PublishedStudy) -> pd.DataFrame:
     found = {
-        name: quantile_analysis(table, name, split=split, binning=binning) for name, split in splits.items()
+        method: pd.concat(study.claims for study in studies.values()) for method, studies in methods.items()
     }
-    found["go_bias"] = go_bias_analysis(table, binning=binning)
-    claims = {
-        "pxp_adaptive": random_effects(evidence).loc["adaptive-bayesian", "pxp"],
-        "go_bias_win_t": found["go_bias"].test("top_minus_bottom_win")["t"],
+    claims = pd.DataFrame.from_dict(PRINTED, orient="index", columns=["paper", "claim"]).assign(
+        **{method: table["value"] for method, table in found.items()},
+        **{f"p_{method}": found[method]["p"] for method in _SHOWN},
+    )
+    theirs = quantile_analysis(
+        eeg.trials.assign(stored=eeg.expected_accuracy), "theta", "stored", binning="authors"
+    )
+    claims.loc["eeg_theta_expected_accuracy_p", "note"] = (
+        "Rounding decides which accuracies near 1 tie. The authors' stored trial-wise values give "
+        f"{theirs.test()['p_uncontrolled']:.3f}."
+    )
+    return claims.rename_axis("id").reset_index()[list(_MEANINGS)]
+
+
+def _findings(methods: Methods) -> Section:
+    introductions = {
+        "as_published": "With the authors' stored fits and their bins, which leave out two sevenths of the trials:",
+        "default": "With this package's default, posterior-mean regressors and bins that cover all trials:",
     }
-    if study == "eeg":
-        claims["theta_w_t"] = found["theta"].test()["t"]
-    else:
-        claims["go_bias_avoid_first40_t"] = _avoid_go_bias_t(table.groupby("subject").head(40))
-        claims["go_bias_avoid_last40_t"] = _avoid_go_bias_t(table.groupby("subject").tail(40))
-        claims["ifg_top_t"] = found["ifg"].test("split_top")["t"]
-        claims["ifg_interaction_t"] = found["ifg"].test("interaction")["t"]
-        claims["vmpfc_w_t"] = found["vmpfc"].test()["t"]
-        claims["vmpfc_valence_t"] = found["vmpfc"].test("split")["t"]
-    return {f"{study}_{name}": value for name, value in claims.items()}, found
+    blocks: list[Block] = []
+    for method, introduction in introductions.items():
+        studies = methods[method]
+        sentences = [
+            text for signal, name in _CLAIMED.items() for text in findings(studies[name].results[signal])
+        ]
+        for name, label in {"eeg": "EEG", "fmri": "fMRI"}.items():
+            best = studies[name].comparison.nlargest(1, "pxp").iloc[0]
+            sentences.append(
+                f"In the {label} study, {best['model']} had the highest protected exceedance probability "
+                f"({best['pxp']:.2f}). {findings(studies[name].results['go_bias'])[0]}"
+            )
+        blocks += [introduction, sentences]
+    return Section("Findings", blocks)
+
+
+def _figure_sections(methods: Methods, folder: Folder, seed: int) -> list[Section]:
+    sections = {
+        "": Section("Figures", [f"{ERROR_BARS} Dashed lines are the model's Go bias. {GO_BIAS_CAVEAT}"])
+    }
+    for method, label in _SHOWN.items():
+        for number, figure, caption, data, meanings in paper_figures(
+            methods[method]["eeg"], methods[method]["fmri"], seed
+        ):
+            image = save_figure(
+                folder, f"figure{number}_{method}", figure, f"{label}. {caption}", data, meanings
+            )
+            sections.setdefault(number, Section(f"Figure {number}")).blocks.append(image)
+    return list(sections.values())
+
+
+def _check_sections(methods: Methods, folder: Folder, seed: int) -> list[Section]:
+    parts = {(method, name): study.confounds for method in _SHOWN for name, study in methods[method].items()}
+    confounds = pd.concat(parts, names=["method", "study"]).reset_index(["method", "study"])
+    meanings = CONFOUND_COLUMNS | STUDY_COLUMN | {"method": "As in claims.tsv."}
+    folder.write_table("confounds.tsv", confounds, meanings)
+    variants = {}
+    for signal, name in _CLAIMED.items():
+        tables = {"stored ml": methods["as_published"][name].table, "em": methods["default"][name].table}
+        variants[signal] = robustness(tables, signal, split=SPLITS.get(signal), seed=seed)
+    shown = Table(confounds, "Correlations of other regressors with w and with the signals", folded=True)
+    return [robustness_section(variants, folder, ""), Section("Confounds", [shown])]
 
 
 def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd.DataFrame:
     """Write the claims, figures and report, and return the claims."""
-    source, folder = data or download(), Folder(out)
-    columns: dict[str, dict[str, float]] = {"as_published": {}, "default": {}}
-    analyses: dict[str, QuantileResult] = {}
-    for name in STUDIES:
-        study = load_study(source, name)
-        fits = {model: fit(study.trials, model, seed=seed, n_jobs=n_jobs) for model in STORED_ORDER}
-        evidence = pd.DataFrame({model: result.fits["log_evidence"] for model, result in fits.items()})
-        methods: dict[str, tuple[pd.DataFrame, pd.DataFrame, Binning]] = {
-            "as_published": (study.fits["adaptive-bayesian"].regressors(), -study.bic / 2, "authors"),
-            "default": (fits["adaptive-bayesian"].regressors(), evidence, "full"),
-        }
-        for method, inputs in methods.items():
-            values, found = _claims(name, *inputs)
-            columns[method] |= values
-            analyses |= {f"{name}_{signal}_{method}": result for signal, result in found.items()}
-    claims = pd.DataFrame({"paper": PRINTED, **columns}).rename_axis("id").reset_index()
-    folder.write_table("claims.tsv", claims, _MEANINGS)
-    sections = [Section("Claims", [Table(claims)]), *write_analyses(analyses, folder, "")]
-    folder.write_text("report.html", render("Gershman, Guitart-Masip & Cavanagh 2021", sections))
+    source, settings = data or download(), Settings(seed=seed)
+    studies = {name: load_study(source, name) for name in STUDIES}
+    logger.info("Fitting three models to both studies")
+    models = {name: _default_fits(study, seed, n_jobs) for name, study in studies.items()}
+    methods = _methods(studies, models, seed)
+    claims = _claims(methods, studies["eeg"])
+    results = {
+        f"{name}_{analysis}_{method}": result
+        for method in _SHOWN
+        for name, study in methods[method].items()
+        for analysis, result in study.results.items()
+    }
+    defaults = methods["default"]
+    sentences = [
+        "The data are those of Cavanagh et al. 2013 (EEG) and Guitart-Masip et al. 2012 (fMRI), as shared with "
+        "Gershman et al. 2021. The authors' method takes their stored maximum-likelihood parameters and BICs, and "
+        "the middle five of seven bins. The default method was as follows.",
+        *models["eeg"].methods,
+        *quantile_methods(
+            settings.quantiles, [defaults[name].results[s] for s, name in _CLAIMED.items()], seed
+        ),
+        CONFOUND_METHODS,
+    ]
+    legend = [f"{name}: {_MEANINGS[name]}" for name in claims.columns[2:-1]]
+
+    def compute(folder: Folder) -> None:
+        write_provenance(folder, settings)
+        folder.write_table("claims.tsv", claims, _MEANINGS)
+        write_results(results, folder, "")
+        notes = [f"{row.id}: {row.note}" for row in claims.dropna(subset="note").itertuples()]
+        sections = [
+            _findings(methods),
+            Section("Claims", [Table(claims.drop(columns="note")), legend + notes]),
+            *_figure_sections(methods, folder, seed),
+            *_check_sections(methods, folder, seed),
+            methods_section(sentences, versions()),
+        ]
+        notices = [notice for item in models.values() for notice in item.notices]
+        folder.write_text(
+            "report.html", render("Gershman, Guitart-Masip & Cavanagh 2021", sections, (), notices)
+        )
+
+    step(out, "gershman2021", None, compute)
     return claims

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from scipy.io import loadmat
 
@@ -31,11 +32,20 @@ STORED_ORDER = {
 
 @dataclass(frozen=True, eq=False)
 class PublishedStudy:
-    """The `trials` with their signals, the models at the authors' parameters, and their stored BICs."""
+    """The `trials` with their signals, the models at the authors' parameters, and what the authors stored.
+
+    Attributes
+    ----------
+    bic
+        Participants by models.
+    expected_accuracy
+        Of the adaptive model, per trial.
+    """
 
     trials: pd.DataFrame
     fits: dict[str, Fit]
     bic: pd.DataFrame
+    expected_accuracy: np.ndarray
 
 
 def download(url: str = URL, cache: Path | None = None) -> Path:
@@ -70,4 +80,6 @@ def load_study(folder: Path, study: str) -> PublishedStudy:
             trials, model, pd.DataFrame(stored["x"], columns=names).assign(subject=subjects)
         )
         bic[model] = stored["bic"]
-    return PublishedStudy(trials, fits, pd.DataFrame(bic, subjects))
+    latents = results[list(STORED_ORDER).index("adaptive-bayesian")]["latents"]
+    expected_accuracy = np.concatenate([person["acc"] for person in latents])
+    return PublishedStudy(trials, fits, pd.DataFrame(bic, subjects), expected_accuracy)
