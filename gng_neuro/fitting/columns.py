@@ -57,3 +57,18 @@ CHECK_COLUMNS = FIT_COLUMNS | {
     "observed_sem": "Standard error of the observed mean, over participants.",
     "simulated_sem": "Standard error of the simulated mean, over participants.",
 }
+
+RECOVERY_COLUMNS = FIT_COLUMNS | {
+    "study": "Number of the simulated study.",
+    "true": "The simulated participant's value, on the transformed scale.",
+    "recovered": "Its estimate, on the transformed scale.",
+    "covered": "1 if the 95% interval holds the true value.",
+    "r": "Pearson correlation of true and recovered values.",
+    "bias": "Mean of recovered minus true.",
+    "rmse": "Root mean squared error.",
+    "coverage": "Share of 95% intervals that hold the true value.",
+    "simulated": "The model that made the data.",
+    "fitted": "The model that was fitted.",
+    "share_of_studies": "Share of simulated studies in which the fitted model has the best iBIC (BIC under ml).",
+    "share_of_participants": "Share of simulated participants for whom it has the highest evidence.",
+}

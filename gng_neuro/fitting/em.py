@@ -1,4 +1,8 @@
-"""Empirical Bayes: the Gaussian group prior that maximises the marginal likelihood."""
+"""Empirical Bayes: the Gaussian group prior that maximises the marginal likelihood.
+
+The weak hyperprior of `hierarchy` is added to what is maximised. In a small group the marginal likelihood alone has
+flat ridges, along which the seed would decide the result, and maxima at an SD of 0, which leave no interval.
+"""
 
 from typing import NamedTuple
 
@@ -16,8 +20,6 @@ from gng_neuro.models.vector_math import exp
 
 #: Sessions with fewer participants get the model's declared prior.
 LEAST_PARTICIPANTS = 10
-#: A prior's SD stays in this range. At 0, everyone would get the same value and no interval.
-SD_RANGE = (0.05, 6.0)
 #: A posterior with fewer effective draws is marked as not converged.
 LEAST_ESS = 200
 _TOLERANCE = 0.03  # gain in summed log evidence, over what sampling noise explains
@@ -63,7 +65,12 @@ def _reweighted(draws: np.ndarray, shift: np.ndarray, log_scale: np.ndarray) -> 
 
 
 def _maximise(
-    posteriors: Posteriors, mean: np.ndarray, sd: np.ndarray, n_jobs: int | None
+    posteriors: Posteriors,
+    mean: np.ndarray,
+    sd: np.ndarray,
+    declared: np.ndarray,
+    thorough: bool,
+    n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Move the prior as far as reweighting the present draws can be trusted. Also return the gain."""
     standard = posteriors.draws
@@ -74,27 +81,38 @@ def _maximise(
     standard += ((posteriors.mean - mean) / sd).astype(np.float32)[..., None]
     size, chunks = len(mean), [standard[first : first + _CHUNK] for first in range(0, len(standard), _CHUNK)]
 
+    def hyperprior(step: np.ndarray) -> np.ndarray:
+        offset = (mean + sd * step[:size] - declared[:, 0]) / declared[:, 1]
+        spread = (sd * np.exp(step[size:]) / declared[:, 1]) ** 2
+        return np.r_[
+            np.sum(step[size:] - (offset**2 + spread) / 2), -offset * sd / declared[:, 1], 1 - spread
+        ]
+
+    at_start = np.r_[hyperprior(np.zeros(2 * size))[0], np.zeros(2 * size)]
+
     def loss(step: np.ndarray) -> tuple[float, np.ndarray]:
         parts = in_threads(lambda chunk: _reweighted(chunk, step[:size], step[size:]), chunks, n_jobs)
-        total = -np.sum(parts, axis=0) / len(standard)
+        total = -(np.sum(parts, axis=0) + hyperprior(step) - at_start) / len(standard)
         return total[0], total[1:]
 
-    scales = [(max(-0.4, np.log(SD_RANGE[0] / s)), min(0.25, np.log(SD_RANGE[1] / s))) for s in sd]
     options = {"maxfun": 30, "ftol": 1e-4 / len(standard), "gtol": 1e-5}
-    best = minimize(loss, np.zeros(2 * size), jac=True, bounds=[(-0.6, 0.6)] * size + scales, options=options)
-    new_sd = np.clip(sd * np.exp(best.x[size:]), *SD_RANGE)
-    return mean + sd * best.x[:size], new_sd, -best.fun * len(standard)
+    bounds = [(-0.6, 0.6)] * size + [(-0.5, 0.25)] * size
+    # One participant's remote peak can hold an SD at a local maximum, so a thorough step also starts below each.
+    starts = [np.zeros(2 * size), *(-0.5 * np.eye(2 * size)[size:] if thorough else [])]
+    found = [minimize(loss, start, jac=True, bounds=bounds, options=options) for start in starts]
+    best = min(found, key=lambda result: result.fun)
+    return mean + sd * best.x[:size], sd * np.exp(best.x[size:]), -best.fun * len(standard)
 
 
 def effort_for(n_effective: float, n_kept: int) -> Effort:
     """The draws to spend for this many effective ones."""
     n_draws = 256 * int(np.ceil(n_effective / 128))
-    return Effort(n_draws, int(n_effective), max(16 * n_draws, 2**15), n_kept)
+    return Effort(n_draws, int(n_effective), max(6 * n_draws, 2**13), n_kept)
 
 
 def final_effort(model: Model, n_learners: int) -> Effort:
     """Small groups can afford more draws each, and rugged likelihoods need them."""
-    target = int(np.clip(600_000 / n_learners, 2000, 16_000 if model.rule.rugged else 6000))
+    target = int(np.clip(600_000 / n_learners, 2000, 10_000 if model.rule.rugged else 6000))
     return effort_for(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)
 
 
@@ -102,22 +120,31 @@ def learn_prior(
     sampler: Sampler, model: Model, learners: np.ndarray, max_iterations: int | None = None
 ) -> GroupPrior:
     """Alternate sampling and reweighting: cheaply while the prior is far off, then with care."""
-    mean, sd = np.array([parameter.prior for parameter in model.parameters], dtype=float).T
+    declared = np.array([parameter.prior for parameter in model.parameters], dtype=float)
+    mean, sd = declared.T.copy()
     if len(learners) < LEAST_PARTICIPANTS:
+        sampler.scout(learners, mean, sd)
         return GroupPrior(mean, sd, 0, True)
-    careful = int(np.clip(80_000 / len(learners), 512, 2048))
     # Most of the way is found on a spread of the participants, at a fraction of the cost.
     few = learners[:: max(1, len(learners) // 128)]
+    careful = int(np.clip(80_000 / len(learners), 512, 1536))
     stages = [(few, 256, 1.0), (learners, 256, 1.0), (learners, careful, _TOLERANCE)]
+    thorough = model.rule.rugged and len(learners) < 100
+    if (
+        thorough
+    ):  # a remote peak's share of a posterior changes fast with the prior, which must then be precise
+        stages.append((learners, 5120, _TOLERANCE))
     iteration = 0
-    for group, n_effective, tolerance in stages:
+    for stage, (group, n_effective, tolerance) in enumerate(stages):
+        if stage == 2 or (thorough and stage < 2):
+            sampler.scout(group, mean, sd)
         gain = np.inf
         # Noise alone gives each of the prior's numbers a gain that falls with the number of draws.
         while gain > tolerance + 8 * len(mean) / n_effective:
             if iteration == (max_iterations or _MOST_ITERATIONS):
                 return GroupPrior(mean, sd, iteration, False)
             posteriors = sampler.sample(group, mean, sd, effort_for(n_effective, n_effective))
-            mean, sd, gain = _maximise(posteriors, mean, sd, sampler.n_jobs)
+            mean, sd, gain = _maximise(posteriors, mean, sd, declared, thorough and stage > 1, sampler.n_jobs)
             iteration += 1
     return GroupPrior(mean, sd, iteration, True)
 
@@ -132,8 +159,6 @@ def fit_em(
     parts, groups, converged = [], [], []
     for session, learners in sessions.items():
         prior = learn_prior(sampler, model, learners, max_iterations)
-        if prior.n_iterations == 0:
-            sampler.sample(learners, prior.mean, prior.sd, effort_for(512, 1))
         parts.append(sampler.sample(learners, prior.mean, prior.sd, effort))
         converged.append(prior.converged & (parts[-1].ess >= LEAST_ESS))
         group = {

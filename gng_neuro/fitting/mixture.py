@@ -112,7 +112,7 @@ def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -
     values, normal, df = np.empty((size, n_draws)), np.empty(size), _degrees_of_freedom(size)
     for n in range(n_draws):
         c, left = 0, rng.random() - mixture.shares[0]
-        while left > 0 and c < len(mixture.shares) - 1:
+        while left > 0 and c < len(mixture.shares) - 1 and mixture.shares[c + 1] > 0:
             c += 1
             left -= mixture.shares[c]
         stretch = np.sqrt(df / rng.chisquare(df))
@@ -198,12 +198,33 @@ def _fit_component(
 
 
 @compiled
-def place(mixture: Mixture, c: int, values: np.ndarray, column: int, like: int, shrink: float) -> None:
-    """Centre component `c` on one draw, with a fraction of the scale of another component."""
+def _place(mixture: Mixture, c: int, values: np.ndarray, column: int, like: int, shrink: float) -> None:
     for i in range(len(values)):
         mixture.centres[c, i] = values[i, column]
         for j in range(i + 1):
             mixture.scales[c, i, j] = shrink * mixture.scales[like, i, j]
+
+
+@compiled
+def add_component(mixture: Mixture, values: np.ndarray, column: int, like: int, shrink: float) -> None:
+    """Centre an unused component, or else the weakest, on one draw, with a shrunken copy of another's scale."""
+    shares = mixture.shares
+    weakest = 1 + np.argmin(shares[1:])
+    _place(mixture, weakest, values, column, like, shrink)
+    rest = (1 - shares[0] - 2 * _LEAST_SHARE) / (1 - shares[0] - shares[weakest])
+    for c in range(1, len(shares)):
+        shares[c] = 2 * _LEAST_SHARE if c == weakest else rest * shares[c]
+
+
+@compiled
+def nearest_component(mixture: Mixture, values: np.ndarray, column: int) -> int:
+    """The component most likely to have made one draw."""
+    scratch, nearest, closest = np.empty((len(values) + 2, 1)), 0, 0.0
+    for c in range(len(mixture.shares)):
+        _component(mixture, c, values, column, 1, scratch)
+        if scratch[-1, 0] > closest:
+            nearest, closest = c, scratch[-1, 0]
+    return nearest
 
 
 @compiled
@@ -212,12 +233,13 @@ def adapt(
 ) -> None:
     """Fit the mixture to equally weighted draws that are worth `n_effective` independent ones."""
     size, count = values.shape
-    shares, n_components = mixture.shares, len(mixture.shares)
+    shares = mixture.shares
     if shares[0] == 1.0:
         _fit_component(mixture, 1, values, np.ones(count), float(count), 0.9)
-        for c in range(n_components - 1, 0, -1):
-            place(mixture, c, values, int(rng.random() * count), 1, 0.9)
-            shares[c] = (1 - _PRIOR_SHARE) / (n_components - 1)
+        for c in range(len(shares) // 3 + 1, 0, -1):  # the others wait for peaks that these miss
+            _place(mixture, c, values, int(rng.random() * count), 1, 0.9)
+            shares[c] = 1.0
+    n_components = np.count_nonzero(shares)
     parts = np.empty((n_components, size + 2, count))
     total, weights = np.empty(count), np.empty(count)
     df = _degrees_of_freedom(size)

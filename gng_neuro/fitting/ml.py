@@ -1,7 +1,7 @@
-"""Maximum likelihood within bounds, by differential evolution on many small islands.
+"""Maximum likelihood within bounds, by differential evolution on many small islands that race each other.
 
-The search runs in the unit cube. Each island maps the cube to the bounds with its own curvature, so that some
-explore values near zero finely and others explore evenly.
+The search runs in the unit cube. Where a rule declares ridges, some islands each follow one: there a coordinate
+is the logarithm of the distance from the ridge, so that a peak 1e-10 wide is as easy to find as a broad one.
 """
 
 import numpy as np
@@ -13,21 +13,66 @@ from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, build_program, log_likelihoods
 from gng_neuro.models.sequences import Sequences
 from gng_neuro.models.threads import in_threads
-from gng_neuro.models.vector_math import exp
+from gng_neuro.models.vector_math import exp, sigmoid
 
 _ISLAND = 16
-_SPREAD = 1e-4  # an island has converged when its members' log-likelihoods lie this close
+_N_FINALISTS = 4
+_LEG = 32  # generations between two cuts of the race
+_TOLERANCE = 2e-4  # gain in log-likelihood over one leg of the final
+_MOST_LEGS = 60
+_NEAREST = 30.0  # a ridge is approached to exp(-30); closer in, rounding would decide the likelihood
 
 
 @compiled
-def _natural(cube: np.ndarray, box: np.ndarray) -> np.ndarray:
+def _natural(cube: np.ndarray, box: np.ndarray, pairs: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+    """Map the cube to the bounds. `ridges` (pairs, islands) holds the product that an island follows, or NaN."""
     values = np.empty_like(cube)
     for i in range(len(cube)):
         low, high, curvature = box[i, 0], box[i, 1], box[i, 2]
-        row, unit, span = values[i], cube[i], (high - low) / (exp(curvature) - 1.0)
-        for n in range(len(row)):
-            row[n] = min(max(low + span * (exp(curvature * unit[n]) - 1.0), low), high)
+        row, unit = values[i], cube[i]
+        if curvature > 0:  # fine near the low bound
+            span = (high - low) / (exp(curvature) - 1.0)
+            for n in range(len(row)):
+                row[n] = min(max(low + span * (exp(curvature * unit[n]) - 1.0), low), high)
+        else:  # fine near both bounds
+            edge = sigmoid(curvature / 2)
+            span = (high - low) / (1.0 - 2.0 * edge)
+            for n in range(len(row)):
+                row[n] = min(max(low + span * (sigmoid(curvature * (0.5 - unit[n])) - edge), low), high)
+    for pair in range(len(pairs)):
+        i, j = pairs[pair, 0], pairs[pair, 1]
+        for n in range(cube.shape[1]):
+            ridge = ridges[pair, n // _ISLAND]
+            if not np.isnan(ridge):
+                side = 2.0 * cube[i, n] - 1.0
+                distance = np.copysign(exp(-_NEAREST * (1.0 - min(abs(side), 1.0)) ** 2), side)
+                if ridge:  # the second factor must be large enough for the first to stay in bounds
+                    least = min(abs(ridge) / max(-box[i, 0], box[i, 1]), box[j, 1])
+                    values[j, n] = least * (box[j, 1] / least) ** min(max(cube[j, n], 0.0), 1.0)
+                product = ridge + distance * (1.0 if ridge else min(values[j, n], 1.0))
+                values[i, n] = min(max(product / values[j, n], box[i, 0]), box[i, 1])
+                values[j, n] = min(values[j, n], box[j, 1])
     return values
+
+
+@compiled
+def _breed(cube: np.ndarray, score: np.ndarray, offspring: np.ndarray, rng: np.random.Generator) -> None:
+    size, count = cube.shape
+    for first in range(0, count, _ISLAND):
+        best = first + np.argmax(score[first : first + _ISLAND])
+        for n in range(first, first + _ISLAND):
+            bits = np.int64(rng.random() * 2.0**53)  # one draw makes all of an offspring's choices
+            a = bits % _ISLAND
+            b = first + (a + 1 + ((bits >> 10 & 1023) * (_ISLAND - 1) >> 10)) % _ISLAND
+            guide = best if bits >> 30 & 1 else first + (bits >> 20) % _ISLAND
+            step = 0.4 + (bits >> 31 & 63) / 128
+            kept = (bits >> 37 & 1023) * 2 * size >> 10  # half of the offspring keep one coordinate
+            for i in range(size):
+                moved = cube[i, n] + step * (cube[i, guide] - cube[i, n] + cube[i, first + a] - cube[i, b])
+                # Overshooting the cube a little lets maxima on a bound be reached without trapping there.
+                if not -0.02 < moved < 1.02:
+                    moved = 0.5 * (cube[i, n] + (1.02 if moved > 1 else -0.02))
+                offspring[i, n] = cube[i, n] if i == kept else moved
 
 
 @compiled
@@ -35,45 +80,23 @@ def _evolve(
     program: Program,
     trials: np.ndarray,
     n_cues: int,
-    box: np.ndarray,
+    space: tuple[np.ndarray, np.ndarray, np.ndarray],
     cube: np.ndarray,
-    island: int,
     n_generations: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
     """Evolve the columns of `cube` in place, in islands of consecutive columns. Return their scores."""
-    size, count = cube.shape
-    score = log_likelihoods(program, trials, n_cues, _natural(cube, box))
-    offspring = np.empty_like(cube)
-    for _ in range(n_generations):
-        settled = True
-        for first in range(0, count, island):
-            best = first + np.argmax(score[first : first + island])
-            for n in range(first, first + island):
-                settled &= score[best] - score[n] < _SPREAD * 1e-2
-                bits = np.int64(rng.random() * 2.0**53)
-                a = (bits & 1023) * island >> 10
-                b = first + (a + 1 + ((bits >> 10 & 1023) * (island - 1) >> 10)) % island
-                other = first + ((bits >> 20 & 1023) * island >> 10)
-                guide = best if bits >> 30 & 1 else other
-                step = 0.4 + (bits >> 31 & 63) / 128
-                kept = (bits >> 37 & 1023) * 2 * size >> 10  # half of the offspring keep one coordinate
-                for i in range(size):
-                    moved = cube[i, n] + step * (
-                        cube[i, guide] - cube[i, n] + cube[i, first + a] - cube[i, b]
-                    )
-                    # Overshooting the cube a little lets maxima on a bound be reached without trapping there.
-                    inside = -0.02 < moved < 1.02
-                    moved = moved if inside else 0.5 * (cube[i, n] + (1.02 if moved > 1 else -0.02))
-                    offspring[i, n] = cube[i, n] if i == kept else moved
-        if settled:
-            break
-        new = log_likelihoods(program, trials, n_cues, _natural(offspring, box))
-        for n in range(count):
-            if new[n] >= score[n]:
-                score[n] = new[n]
-                for i in range(size):
-                    cube[i, n] = offspring[i, n]
+    score, offspring = np.full(cube.shape[1], -np.inf), cube.copy()
+    for generation in range(n_generations + 1):
+        if generation:
+            _breed(cube, score, offspring, rng)
+        new = log_likelihoods(program, trials, n_cues, _natural(offspring, *space))
+        for i in range(len(cube)):
+            row, child = cube[i], offspring[i]
+            for n in range(len(score)):
+                row[n] = child[n] if new[n] >= score[n] else row[n]
+        for n in range(len(score)):
+            score[n] = max(score[n], new[n])
     return score
 
 
@@ -82,33 +105,64 @@ def _box(model: Model) -> np.ndarray:
     rows = []
     for parameter in model.parameters:
         low, high = parameter.bounds
-        curvature = {"log": np.log(high / max(low, high / 1e4)) * 0.8, "logit": 3.0}
-        rows.append((low, high, curvature.get(parameter.transform, 1e-3)))
+        curvature = {"identity": 1e-3, "logit": 3.0, "signed-logit": -9.0}.get(parameter.transform)
+        rows.append((low, high, curvature or 0.8 * np.log(high / max(low, high / 1e4))))
     return np.array(rows, dtype=float)
+
+
+def _scatter(centres: np.ndarray, widths: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Islands (K, islands, members), each filling a box that holds its centre and has this share of the cube."""
+    members = rng.random((*centres.shape, _ISLAND))
+    return np.ascontiguousarray(centres[..., None] + widths[:, None] * (members - centres[..., None]))
 
 
 def _search(
     program: Program, model: Model, trials: np.ndarray, n_cues: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, bool]:
-    """Race the islands: after each leg the better half goes on."""
-    box, size = _box(model), len(model.parameters)
-    n_islands = 256 if model.rule.rugged else 32
-    cube = rng.random((size, n_islands * _ISLAND))
-    while True:
-        last = n_islands <= 4
-        score = _evolve(program, trials, n_cues, box, cube, _ISLAND, 1000 if last else 40, rng)
-        score = score.reshape(n_islands, _ISLAND)
-        if last:
+    """Race islands from all over the cube, then from around the winners, and run the last until they stop gaining."""
+    names, box, size = model.parameter_names, _box(model), len(model.parameters)
+    found = [[names.index(name) for name in pair] for pair in model.rule.ridges if set(pair) <= set(names)]
+    pairs = np.array(found, dtype=int).reshape(-1, 2)
+
+    def evolve(islands: np.ndarray, ridges: np.ndarray, n_generations: int) -> np.ndarray:
+        cube = islands.reshape(size, -1)
+        return _evolve(program, trials, n_cues, (box, pairs, ridges), cube, n_generations, rng).reshape(
+            -1, _ISLAND
+        )
+
+    def race(islands: np.ndarray, ridges: np.ndarray, n_left: int) -> tuple[np.ndarray, np.ndarray]:
+        """After each leg the better half goes on. The best member of each survivor comes first."""
+        while islands.shape[1] > n_left:
+            score = evolve(islands, ridges, _LEG)
+            better = np.argsort(-score.max(axis=1), kind="stable")[: max(len(score) // 2, n_left)]
+            ranks = np.argsort(-score[better], axis=1, kind="stable")
+            islands, ridges = islands[:, better[:, None], ranks].copy(), ridges[:, better].copy()
+        return islands, ridges
+
+    n_islands = 640 if model.rule.rugged else 96
+    shape = (len(pairs), n_islands)
+    whole = (rng.geometric(0.3, shape) - 1.0) * rng.choice([-1, 1], shape)
+    # Each island starts in its own part of the cube, or all would settle on the broadest peak. Many start at a bound.
+    centres = np.clip(rng.uniform(-0.2, 1.2, (size, n_islands)), -0.02, 1.02)
+    islands = _scatter(centres, rng.uniform(0.05, 1.0, n_islands) ** 1.5, rng)
+    islands, ridges = race(islands, np.where(rng.random(shape) < 0.3, whole, np.nan), n_islands // 16)
+    if model.rule.rugged:  # peaks come in ranges
+        near = np.arange(islands.shape[1]).repeat(6)
+        centres = np.clip(islands[:, near, 0] + rng.laplace(0, 0.05, (size, len(near))), -0.02, 1.02)
+        neighbours = _scatter(centres, rng.uniform(0.02, 0.15, len(near)), rng)
+        islands, ridges = np.hstack([islands, neighbours]).copy(), np.hstack([ridges, ridges[:, near]]).copy()
+    islands, ridges = race(islands, ridges, _N_FINALISTS)
+    score = evolve(islands, ridges, 0)
+    for _ in range(_MOST_LEGS):
+        before, score = score.max(), evolve(islands, ridges, 3 * _LEG)
+        if score.max() - before < _TOLERANCE:
             break
-        n_islands //= 2
-        better = np.argsort(-score.max(axis=1), kind="stable")[:n_islands]
-        cube = np.ascontiguousarray(cube.reshape(size, -1, _ISLAND)[:, better].reshape(size, -1))
-    best = score.argmax()
-    return _natural(cube, box)[:, best], score.max(), np.ptp(score[best // _ISLAND]) < _SPREAD
+    values = _natural(islands.reshape(size, -1), box, pairs, ridges)[:, score.argmax()]
+    return values, score.max(), score.max() - before < _TOLERANCE
 
 
 def fit_ml(model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> Estimates:
-    """Fit each learner alone. The log evidence is minus half the BIC."""
+    """Fit each learner alone."""
     program, generators = build_program(model, natural=True), sequences.generators(seed)
     found = in_threads(
         lambda i: _search(program, model, sequences[i], sequences.n_cues[i], generators[i]),
@@ -116,6 +170,5 @@ def fit_ml(model: Model, sequences: Sequences, seed: int, n_jobs: int | None) ->
         n_jobs,
     )
     values, log_likelihood, converged = map(np.array, zip(*found, strict=True))
-    return point_estimates(
-        model, sequences, values, pd.DataFrame({"log_likelihood": log_likelihood, "converged": converged})
-    )
+    fits = pd.DataFrame({"log_likelihood": log_likelihood, "converged": converged})
+    return point_estimates(model, sequences, values, fits)

@@ -83,6 +83,7 @@ def left_out_likelihood(
             learners[np.argsort(lots[learners])], [min(n_training, len(learners) * 3 // 5)]
         )
         prior = learn_prior(trainer, model, training)
+        tester.scout(tested, prior.mean, prior.sd)
         draws = tester.sample(tested, prior.mean, prior.sd, final_effort(model, len(tested))).draws
         rows |= dict(
             zip(tested, in_threads(score, list(zip(tested, draws, strict=True)), n_jobs), strict=True)

@@ -64,7 +64,6 @@ RULE = Rule(
     learn=_learn,
     at_cue={"w": "Pavlovian weight: the belief that outcomes are uncontrollable.", **AT_CUE},
     at_outcome={**AT_OUTCOME, "w_update": "Change in the Pavlovian weight caused by the outcome."},
-    rugged=True,
     equations="""\
 w       = sigmoid(L)          L starts at 0; the fixed model holds w at pavlovian_weight
 d       = (1 - w) * (q[s,go] - q[s,nogo]) + w * v[s]
@@ -92,9 +91,11 @@ _FIXED = Model(
     description="Bayesian instrumental and Pavlovian predictors, mixed by a fixed weight",
     citation="Dorfman & Gershman 2019",
 )
+# A value is (mean * confidence + summed outcomes) / count. As it nears 0, one outcome moves w without limit.
+_ZERO_CROSSINGS = tuple((f"{kind}_mean", f"{kind}_confidence") for kind in ("instrumental", "pavlovian"))
 MODELS = [
     _FIXED,
-    _FIXED.variant(
+    replace(_FIXED, rule=replace(RULE, rugged=True, ridges=_ZERO_CROSSINGS)).variant(
         "adaptive-bayesian",
         pavlovian_weight=0.5,
         adaptive=1.0,

@@ -94,6 +94,8 @@ class Rule:
         Name -> meaning of the regressors that ``choose`` and ``learn`` set.
     rugged
         Whether the likelihood has many narrow peaks. Fitters then search and sample harder.
+    ridges
+        Pairs of parameters with such peaks where their product nears a whole number. ``ml`` searches along them.
     """
 
     parameters: tuple[str, ...]
@@ -106,6 +108,7 @@ class Rule:
     at_cue: Mapping[str, str] = field(default_factory=dict)
     at_outcome: Mapping[str, str] = field(default_factory=dict)
     rugged: bool = False
+    ridges: tuple[tuple[str, str], ...] = ()
     equations: str = ""
 
 

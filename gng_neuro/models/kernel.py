@@ -234,7 +234,15 @@ def traced_names(rule: Rule) -> list[str]:
 def model_fingerprint(model: Model) -> str:
     """Digest of everything in a model that can change a fit."""
     rule = model.rule
-    declared = (model.parameters, model.ties, rule.parameters, rule.per_cue, rule.shared, rule.rugged)
+    declared = (
+        model.parameters,
+        model.ties,
+        rule.parameters,
+        rule.per_cue,
+        rule.shared,
+        rule.rugged,
+        rule.ridges,
+    )
     return fingerprint(rule.start, rule.choose, rule.learn, rule.fade, declared, tuple(traced_names(rule)))
 
 

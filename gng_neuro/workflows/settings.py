@@ -14,12 +14,30 @@ from gng_neuro.errors import InputError
 from gng_neuro.fitting.settings import FitSettings
 from gng_neuro.fmri.settings import FmriSettings
 from gng_neuro.options import Options
+from gng_neuro.psychometrics.settings import RetestSettings
 from gng_neuro.stats.settings import QuantileSettings
 from gng_neuro.trials.settings import TrialSettings
 
 
+class SlurmSettings(Options):
+    """The jobs that `--scheduler slurm` submits. These change no result."""
+
+    jobs: int = Field(default=10, ge=1)
+    """The most SLURM jobs at a time."""
+    cores: int = Field(default=1, ge=1)
+    """Cores of each job, each of which runs one worker."""
+    memory: str = "8GB"
+    """Memory of each job."""
+    walltime: str = "04:00:00"
+    """Time limit of each job."""
+    queue: str | None = None
+    """The partition."""
+    account: str | None = None
+    """The account to charge."""
+
+
 class Settings(Options):
-    """Everything that can change a result."""
+    """All settings, by section."""
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Fixes every random step."""
@@ -28,6 +46,8 @@ class Settings(Options):
     quantiles: QuantileSettings = QuantileSettings()
     eeg: EegSettings = EegSettings()
     fmri: FmriSettings = FmriSettings()
+    retest: RetestSettings = RetestSettings()
+    slurm: SlurmSettings = SlurmSettings()
 
 
 #: Settings, a TOML file of them, or a mapping in the same shape.

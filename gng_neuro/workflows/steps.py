@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +30,23 @@ LIBRARIES = [
     "scikit-learn",
     "statsmodels",
 ]
+
+
+_looking_up = ContextVar("looking_up", default=False)
+
+
+class WorkNeeded(BaseException):
+    """A step is stale, where only looking up was allowed. It passes through the handlers of ordinary failures."""
+
+
+@contextmanager
+def lookups_only() -> Iterator[None]:
+    """Within this block, a step that would have to run raises `WorkNeeded`."""
+    token = _looking_up.set(True)
+    try:
+        yield
+    finally:
+        _looking_up.reset(token)
 
 
 @cache
@@ -122,6 +141,8 @@ def step(
     stamps = last["files"] | last["watched"]
     if key and last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in stamps.items()):
         return last["value"]
+    if _looking_up.get():
+        raise WorkNeeded
     folder = Folder(root)
     value = compute(folder)
     for file in set(last["files"]) - set(folder.written):

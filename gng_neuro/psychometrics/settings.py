@@ -1,0 +1,20 @@
+"""Settings of the psychometric analyses."""
+
+from gng_neuro.options import Options
+
+
+class RetestSettings(Options):
+    """Reliability, change and validity across sessions."""
+
+    enabled: bool = True
+    """Add these analyses to `run` where the study has several sessions."""
+    model: str = "valenced-learning"
+    """The model whose parameters are the measures."""
+    sessions: list[str] = []
+    """The sessions to use, in time order; by default all, sorted by label."""
+    covariates: str | None = None
+    """A table with a row per participant; by default participants.tsv of a BIDS study."""
+    use_covariates: list[str] = []
+    """The columns of that table to use; by default all that are numbers or name a few groups."""
+    plan_trials: list[int] = []
+    """Trials per session for which to simulate the reliability to expect, besides the study's own number."""
