@@ -37,7 +37,12 @@ def _columns(run: BoldRun, names: list[str]) -> pd.DataFrame:
 
 
 def head_motion(run: BoldRun) -> np.ndarray:
-    """Framewise displacement in mm: the summed change of the six parameters, with rotations on a 50 mm sphere."""
+    """Framewise displacement in mm, from the table, or else by fMRIPrep's formula.
+
+    That is the summed change of the six parameters, with rotations on a sphere of 50 mm.
+    """
+    if "framewise_displacement" in run.confounds:
+        return np.r_[0, _columns(run, ["framewise_displacement"]).iloc[1:, 0]]
     steps = _columns(run, MOTION).diff().fillna(0).abs().to_numpy()
     return steps @ np.repeat([1.0, 50.0], 3)
 

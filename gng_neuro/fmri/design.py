@@ -16,7 +16,7 @@ from gng_neuro.trials.schema import conditions
 
 #: Event -> the column of its onsets.
 EVENTS = {"cue": "onset", "target": "target_onset", "outcome": "outcome_onset"}
-_RESPONSE_LENGTH = 32.0
+_OVERSAMPLING = 50
 _FEWEST_DEGREES_OF_FREEDOM = 10
 _LEAST_SEEN = 0.5
 
@@ -25,9 +25,10 @@ Modulators = Mapping[str, tuple[str, pd.Series]]
 
 
 @cache
-def _canonical() -> tuple[np.ndarray, np.ndarray]:
-    response = spm_hrf(1.0, oversampling=500, time_length=_RESPONSE_LENGTH)
-    return np.linspace(0, _RESPONSE_LENGTH, len(response)), response / response.max()
+def _canonical(repetition_time: float) -> tuple[np.ndarray, np.ndarray]:
+    """Lags in seconds, and the response there, sampled as in nilearn's own designs."""
+    response = spm_hrf(repetition_time, _OVERSAMPLING)
+    return np.arange(len(response)) * repetition_time / _OVERSAMPLING, response / response.max()
 
 
 def impulse_responses(onsets: np.ndarray | pd.Series, frame_times: np.ndarray) -> np.ndarray:
@@ -36,7 +37,9 @@ def impulse_responses(onsets: np.ndarray | pd.Series, frame_times: np.ndarray) -
     nilearn's regressors for impulses grow with the repetition time, so their estimates differ between scans.
     """
     lags = frame_times[:, None] - np.asarray(onsets, float)
-    return np.interp(np.nan_to_num(lags, nan=-1), *_canonical(), left=0, right=0)
+    return np.interp(
+        np.nan_to_num(lags, nan=-1), *_canonical(frame_times[1] - frame_times[0]), left=0, right=0
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,7 @@ def _common(
     if not kept.any():
         raise UnusableRun("every volume is censored")
     times, events = run.frame_times, trials.reindex(columns=list(EVENTS.values()))
-    responses = {event: impulse_responses(events[name], times[kept]) for event, name in EVENTS.items()}
+    responses = {event: impulse_responses(events[name], times)[kept] for event, name in EVENTS.items()}
     drifts = make_first_level_design_matrix(times, high_pass=1 / settings.high_pass).to_numpy()
     nuisance = [
         responses["target"].sum(axis=1),
@@ -129,7 +132,7 @@ def trial_design(run: BoldRun, trials: pd.DataFrame, settings: FmriSettings) -> 
         groups = conditions(trials.reindex(columns=["correct_action", "valence"])).cat.codes.to_numpy()
     model = LinearModel(responses["cue"], _nonzero(nuisance), np.flatnonzero(kept), groups)
 
-    lags, shape = _canonical()
+    lags, shape = _canonical(run.repetition_time)
     least = _LEAST_SEEN * np.trapezoid(shape**2, lags) / run.repetition_time
     scanned = (impulse_responses(trials["onset"], run.frame_times) ** 2).sum(axis=0)
     faults = {

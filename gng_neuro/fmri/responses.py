@@ -57,7 +57,7 @@ def without_estimates(trials: pd.DataFrame, regions: list[str], reason: str) -> 
 
 def _check_trials(trials: pd.DataFrame) -> None:
     require_columns(trials, ["onset", "action", "outcome"], "The fMRI model")
-    if len(trials.filter(LABELS).drop_duplicates()) > 1:
+    if (trials.filter(LABELS).nunique() > 1).any():
         raise InputError("The trials come from several participants or runs. Give those of this run alone.")
 
 

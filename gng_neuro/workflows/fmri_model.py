@@ -33,9 +33,7 @@ def _export(
 ) -> None:
     for _, rows in trials.dropna(subset="onset").groupby(LABELS):
         labels, events = rows[LABELS].iloc[0].to_dict(), events_table(rows, regressors)
-        folder.write_table(
-            file_name(labels, "func", "desc-model_events.tsv"), events, meanings | EVENT_COLUMNS
-        )
+        folder.write_table(file_name(labels, "func", "events.tsv"), events, meanings | EVENT_COLUMNS)
         for event in events["trial_type"].unique():
             for name in [None, *regressors.get(event, [])]:
                 label = bids_label(f"{name} at {event}") if name else event
