@@ -1,20 +1,22 @@
 """The trial table of a BIDS study."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from gng_neuro.bids.layout import DATATYPES, BidsFile, Layout
 from gng_neuro.errors import InputError, check_choice, listing
-from gng_neuro.trials.cells import TableError, as_text, distinct, fault, first, place, translate
+from gng_neuro.trials.cells import TableError, as_text, distinct, fault, first, place, to_numbers, translate
 from gng_neuro.trials.events import event_column
 from gng_neuro.trials.files import read_table
 from gng_neuro.trials.reading import Reading, exclusions, finished, gathered, holds_behaviour, interpret
 from gng_neuro.trials.rows import group_numbers
-from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, TIMES, add_columns, time_order
+from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, TIMES, time_order
 from gng_neuro.trials.settings import TrialSettings
-from gng_neuro.trials.sheet import Sheet
+from gng_neuro.trials.sheet import NAMED, Sheet
 from gng_neuro.trials.vocabulary import ACTIONS, UNITS, VALENCES, parse_condition, plain, token
 
 Tables = dict[BidsFile, pd.DataFrame]
@@ -77,21 +79,25 @@ def _with_sidecar(table: pd.DataFrame, sidecar: dict, settings: TrialSettings) -
             cells = {cell: words.get(token(cell), cell) for cell in table[name].unique()}
             target = name if role in _LEVELS else "condition"
             if role in _LEVELS or target not in table:
-                table = table.assign(**{target: table[name].map(cells)})
+                table = table.assign(**{str(target): table[name].map(cells)})
     for role in TIMES:
         name = sheet.name(role)
         if role not in settings.units and UNITS.get(plain(described.get(name, {}).get("Units"))) == "ms":
-            table = table.assign(**{name: sheet.numbers(role).to_numpy() / 1000})
+            table = table.assign(**{str(name): sheet.numbers(role).to_numpy() / 1000})
     return table
 
 
-def _labelled(table: pd.DataFrame, file: BidsFile) -> pd.DataFrame:
-    """The name's labels win over columns; only a file of all runs may number them itself."""
-    labels = file.labels
-    runs = Sheet(table, TrialSettings()).tokens("run")
-    if labels["run"] == NO_LABEL and file.datatype == "beh" and len(distinct(runs)) > 1:
-        return add_columns(table, pd.DataFrame(labels, table.index).assign(run=runs.to_numpy()))
-    return add_columns(table, pd.DataFrame(labels, table.index))
+def _labelled(table: pd.DataFrame, file: BidsFile, settings: TrialSettings) -> pd.DataFrame:
+    """The name's labels win over columns; only a behaviour file of several runs or sessions labels them itself."""
+    labels, sheet = file.labels, Sheet(table, settings)
+    for role in ("session", "run"):
+        if labels[role] == NO_LABEL and file.datatype == "beh" and len(distinct(sheet.tokens(role))) > 1:
+            del labels[role]
+    if file.suffix == "events" and "onset" in table and not (sheet.name("trial") or sheet.name("block")):
+        # Events are often saved condition by condition; they share one clock, which gives their order.
+        with suppress(TableError):
+            table = table.iloc[to_numbers(table["onset"]).ffill().fillna(-np.inf).argsort(kind="stable")]
+    return table.assign(**{NAMED.format(role): label for role, label in labels.items()})
 
 
 def _covers(table: BidsFile, other: BidsFile) -> bool:
@@ -114,7 +120,7 @@ def _read_participant(
         if holds_behaviour(table, settings) and not triggers:
             if table.empty:
                 raise InputError(f"{file.path} has a header but no trials. Export it again.")
-            behaviour[file] = _labelled(_with_sidecar(table, layout.sidecar(file), settings), file)
+            behaviour[file] = _labelled(_with_sidecar(table, layout.sidecar(file), settings), file, settings)
         else:
             timing[file] = table
     for file in files:

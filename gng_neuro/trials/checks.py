@@ -11,7 +11,9 @@ from gng_neuro.trials.rows import group_numbers
 from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet
 
 
-def _compare(sheet: Sheet, trials: pd.DataFrame, wrong: np.ndarray, role: str, what: str) -> None:
+def _compare(
+    sheet: Sheet, trials: pd.DataFrame, wrong: np.ndarray, role: str, what: str, grave: bool = False
+) -> None:
     """`wrong` is 1, 0 or missing on each trial. One participant with swapped codes is as bad as all."""
     if not np.nansum(wrong):
         return
@@ -19,28 +21,37 @@ def _compare(sheet: Sheet, trials: pd.DataFrame, wrong: np.ndarray, role: str, w
     clear = (person.transform("mean") > 0.9) & (person.transform("count") >= ENOUGH_TRIALS)
     everyone = np.nanmean(wrong) > 0.9 and np.nansum(wrong) > 2
     name = sheet.name(role)
-    if everyone or clear.any():
+    if everyone or clear.any() or grave:
         row = None if everyone else first(clear & (wrong == 1))
-        whose = "" if row is None else f" of participant {trials['subject'].iloc[row]}"
+        extent = (
+            f"{np.nansum(wrong):.0f} trials"
+            if row is None
+            else f"nearly every trial of participant {trials['subject'].iloc[row]}"
+        )
         raise fault(
             trials,
             row,
-            f"on nearly every trial{whose}, '{name}' {what}. Check --go, --cue and the action column. "
+            f"on {extent}, '{name}' {what}. Check --go, --cue and the action column. "
             f"If '{name}' means something else, set it aside with --column {role}=",
         )
     where = place(trials, first(wrong == 1))
-    sheet.notices.append(f"On {np.nansum(wrong):.0f} trials, '{name}' {what}. The first: {where}.")
+    sheet.notices.append(f"On {np.nansum(wrong):.0f} of the trials, '{name}' {what}. The first: {where}.")
 
 
 def cross_check(sheet: Sheet, trials: pd.DataFrame, timed: np.ndarray | None, cue: np.ndarray) -> None:
     """Compare the actions with response times, accuracy and outcomes. `cue` numbers each learner's cues."""
     known, go = (trials["action"] != "").to_numpy(), (trials["action"] == "go").to_numpy()
     if timed is not None and timed.any():
-        # A Go logged with a time of 0 is a very fast press, not a contradiction.
-        wrong = np.where(known, timed != go, np.nan)
-        wrong[go & (trials["response_time"] == 0) & (timed[go].sum() > timed[~go].sum())] = 0
+        recorded = (
+            pd.Series(timed).groupby(group_numbers(trials["subject"], trials["session"])).transform("any")
+        )
+        wrong = np.where(known & recorded, timed != go, np.nan)
+        # Where Go trials are the timed ones, a time of 0 or less marks a very early press.
+        wrong[go & (trials["response_time"] <= 0) & (timed[go].mean() > 0.9 if go.any() else False)] = 0
+        untimed = np.nansum(wrong[go])
+        lacking = untimed >= ENOUGH_TRIALS and untimed > 0.25 * (go & recorded).sum()
         what = "does not fit the action (a Go has a response time, and a NoGo has none)"
-        _compare(sheet, trials, wrong, "response_time", what)
+        _compare(sheet, trials, wrong, "response_time", what, lacking)
     marked = marked_correct(sheet)
     scored = known & (trials["correct_action"] != "") & ~np.isnan(marked)
     wrong = np.where(scored, (go == (trials["correct_action"] == "go")) != marked, np.nan)

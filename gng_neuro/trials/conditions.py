@@ -37,7 +37,7 @@ def named(sheet: Sheet, role: str, cue: pd.Series) -> np.ndarray:
     free = (stated == "").to_numpy()
     if role in sheet.settings.columns and distinct(own) != [""]:
         sources = []
-    used = []
+    used: list[str] = []
     for source in [own, *sources]:
         if distinct(source) != [""]:
             values, given = source.to_numpy(), (source != "").to_numpy()
@@ -128,14 +128,16 @@ def complete_correct_action(
             sheet.notes.append(f"'{values.name}' is read with the codes of '{sheet.name('action')}'.")
         return np.where(unknown, translate(values, codes.get).to_numpy(), correct)
     if sheet.name("accuracy") and unknown.all():
-        right = marked_correct(sheet)
-        go = np.where((trials["action"] == "") | np.isnan(right), np.nan, (trials["action"] == "go") == right)
+        right, went = marked_correct(sheet), (trials["action"] == "go").to_numpy()
+        # With several keys, a wrong press may be a Go with the wrong key.
+        wrong_key = went & (right == 0) & (list(codes.values()).count("go") > 1)
+        go = np.where((trials["action"] == "") | np.isnan(right) | wrong_key, np.nan, went == right)
+        rule = cue if distinct(values) == [""] else group_numbers(values)
         order = np.lexsort([trials["trial"], group_numbers(trials["run"]), cue])
-        switches = pd.Series(go[order]).groupby(cue[order]).diff().abs().mean()
-        if not switches > 0.15:
+        if not pd.Series(go[order]).groupby(cue[order]).diff().abs().mean() > 0.15:
             sheet.notes.append(f"The correct_action comes from the actions and '{sheet.name('accuracy')}'.")
             # The odd trial scored against the rule, such as a late press, does not change the rule.
-            share = _mean_by(go, cue)
+            share = _mean_by(go, rule)
             return _two_way(np.where(np.abs(share - 0.5) >= 0.35, share.round(), go), ("nogo", "go"))
         sheet.notices.append(f"'{sheet.name('accuracy')}' fits no correct action per cue, so it is not used.")
         sheet.chosen["accuracy"] = ""

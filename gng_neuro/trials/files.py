@@ -100,7 +100,7 @@ def _workbook_rows(path: Path) -> Rows:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()), MOST_BYTES, "unpacked bytes")
     try:
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             cells = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(

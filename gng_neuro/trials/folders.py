@@ -13,7 +13,7 @@ from gng_neuro.trials.matlab import read_matlab
 from gng_neuro.trials.reading import holds_behaviour
 from gng_neuro.trials.schema import natural_key
 from gng_neuro.trials.settings import TrialSettings
-from gng_neuro.trials.sheet import Sheet
+from gng_neuro.trials.sheet import NAMED, Sheet
 from gng_neuro.trials.vocabulary import SESSION_NAME
 
 MOST_FILES = 100_000
@@ -85,7 +85,7 @@ def _add_labels(
     tables: dict[Path, pd.DataFrame], role: str, labels: dict[Path, str], notes: list[str]
 ) -> None:
     for path, label in labels.items():
-        tables[path][role] = label
+        tables[path][NAMED.format(role)] = label
     examples = {label: f"{label} for {path.parent.name}/{path.name}" for path, label in labels.items()}
     if examples:
         notes.append(f"The {role} comes from the names of files or folders: {listing(examples.values(), 2)}.")
@@ -117,10 +117,12 @@ def read_files(
 
     # One table alone may hold everyone under a column name that is not known here.
     unlabelled = lacking("subject")
-    if unlabelled and (len(paths) > 1 or sources[0].is_dir() or _named("subject", paths[0])):
+    if unlabelled and (
+        len(paths) > 1 or sources[0].is_dir() or "subject" in settings.columns or _named("subject", paths[0])
+    ):
         _add_labels(tables, "subject", dict(zip(unlabelled, _subjects(unlabelled), strict=True)), notes)
     for role in ("session", "run"):
-        files = lacking(role)
+        files = [] if role in settings.columns else lacking(role)
         labels = {path: label for path in files if (label := _named(role, path))}
         if len(set(labels.values())) < 2 and len(labels) == len(tables):
             continue

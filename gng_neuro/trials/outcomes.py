@@ -9,7 +9,7 @@ from gng_neuro.errors import listing
 from gng_neuro.trials.cells import fault, first, option, to_numbers, translate
 from gng_neuro.trials.rows import group_numbers
 from gng_neuro.trials.schema import time_order
-from gng_neuro.trials.sheet import Sheet
+from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet
 from gng_neuro.trials.vocabulary import OUTCOMES, plain, token
 
 _CURRENCY = re.compile(r"(?i)[$£€¥¢\s]|eur|usd|gbp|points?|pts?")
@@ -89,15 +89,27 @@ def _loss(sheet: Sheet, trials: pd.DataFrame, amount: np.ndarray, levels: list[f
 
 def read_outcomes(sheet: Sheet, trials: pd.DataFrame, amount: np.ndarray) -> np.ndarray:
     """1 or 0 after win cues, and 0 or -1 after avoid cues."""
-    win = (trials["valence"] == "win").to_numpy()
+    win, name = (trials["valence"] == "win").to_numpy(), sheet.name("outcome")
     gains, losses = _levels(sheet, amount, win, "win"), _levels(sheet, amount, ~win, "avoid")
+    for valence, own, other, rows in [("win", gains, losses, win), ("avoid", losses, gains, ~win)]:
+        if (
+            (len(own), len(other)) == (1, 2)
+            and rows.sum() >= 2 * ENOUGH_TRIALS
+            and "outcome" not in sheet.settings.columns
+        ):
+            raise fault(
+                sheet.table,
+                None,
+                f"'{name}' is always {own[0]:g} after {valence} cues. If gains and losses stand in "
+                f"two columns, join them; if this is right, add {option('column', f'outcome={name}')}.",
+            )
     if gains and gains[0] < 0 and (gains[-1] <= 0 or losses != gains):
-        message = f"a win cue brings the loss {gains[0]:g} in '{sheet.name('outcome')}'."
+        message = f"a win cue brings the loss {gains[0]:g} in '{name}'."
         raise fault(
             sheet.table, first(win & (amount == gains[0])), f"{message} Check the valences and outcomes."
         )
     if losses and losses[0] < 0 < losses[-1] and losses != gains:
-        message = f"an avoid cue brings the gain {losses[-1]:g} in '{sheet.name('outcome')}'."
+        message = f"an avoid cue brings the gain {losses[-1]:g} in '{name}'."
         raise fault(
             sheet.table, first(~win & (amount == losses[-1])), f"{message} Check the valences and outcomes."
         )

@@ -15,9 +15,17 @@ from gng_neuro.trials.events import event_column, one_row_per_trial
 from gng_neuro.trials.files import MOST_ROWS, check_size, with_types
 from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS, NO_LABEL, TIMES, add_columns
 from gng_neuro.trials.settings import TrialSettings
-from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet, check_settings, stated_condition
+from gng_neuro.trials.sheet import ENOUGH_TRIALS, NAMED, Sheet, check_settings, stated_condition
 from gng_neuro.trials.summary import participant_flags
-from gng_neuro.trials.vocabulary import HINTS, KNOWN_NAMES, name_and_unit, parse_condition, plain, token
+from gng_neuro.trials.vocabulary import (
+    COLUMN_NAMES,
+    HINTS,
+    KNOWN_NAMES,
+    name_and_unit,
+    parse_condition,
+    plain,
+    token,
+)
 
 logger = logging.getLogger(__name__)
 _WORDS = {"valence": {"win", "avoid"}, "correct_action": {"go", "nogo"}, "action": {"go", "nogo"}}
@@ -55,6 +63,22 @@ def holds_behaviour(table: pd.DataFrame, settings: TrialSettings) -> bool:
     return bool(sheet.candidates("action") or sheet.candidates("outcome") or event_column(sheet))
 
 
+def _refuse_hidden_cues(sheet: Sheet) -> None:
+    """A condition can stand for its cue only if no column divides it into several."""
+    learner = rows.group_numbers(sheet.text("subject"), sheet.text("session"))
+    condition = rows.group_numbers(learner, sheet.tokens("cue"))
+    for name in sheet.table.columns.drop([sheet.name("outcome"), sheet.name("cue")], errors="ignore"):
+        finer = rows.group_numbers(learner, sheet.text("", name))
+        if (
+            condition.max() < finer.max() < len(finer) / 4
+            and rows.group_numbers(finer, condition).max() == finer.max()
+        ):
+            options = option("column", f"cue={name}")
+            message = f"no column is called cue, and '{name}' divides the conditions as cues would."
+            remedy = f"If it is the cue, add {options}; if not, name the column of conditions as the cue."
+            raise fault(sheet.table, None, f"{message} {remedy}", options)
+
+
 def _with_cue(sheet: Sheet) -> Sheet:
     """Without a column of cues, each named condition is one cue."""
     if sheet.name("cue"):
@@ -63,12 +87,16 @@ def _with_cue(sheet: Sheet) -> Sheet:
         values = distinct(sheet.text("condition", name))
         if any(all(parse_condition(value)) or stated_condition(value, sheet.settings) for value in values):
             sheet.chosen["cue"] = name
+            break
+    else:
+        if not (sheet.name("valence") and sheet.name("correct_action")):
             return sheet
-    if sheet.name("valence") and sheet.name("correct_action"):
         sheet.notes.append("No column names the cue, so each valence and correct action is one cue.")
         parts = [sheet.tokens(role).astype(str) for role in ("correct_action", "valence")]
         cue = (parts[0] + "_" + parts[1]).str.strip("_")
-        return replace(sheet, table=sheet.table.assign(cue=cue.to_numpy()))
+        sheet = replace(sheet, table=sheet.table.assign(cue=cue.to_numpy()))
+        sheet.chosen["cue"] = "cue"
+    _refuse_hidden_cues(rows.only_trials(replace(sheet, notes=[], notices=[])))
     return sheet
 
 
@@ -76,7 +104,14 @@ def _require_roles(sheet: Sheet) -> None:
     if not (missing := [role for role in HINTS if not sheet.name(role)]):
         return
     names = {name_and_unit(name)[0]: name for name in sheet.table}
-    guesses = {role: next((names[hint] for hint in HINTS[role] if hint in names), None) for role in missing}
+    guesses = {}
+    for role in missing:
+        hinted = [names[hint] for hint in HINTS[role] if hint in names]
+        alike = [
+            name for key, name in names.items() if any(word in key for word in COLUMN_NAMES[role] if word[3:])
+        ]
+        dotted = sorted(sheet.with_ending(role), key=lambda name: (sheet.tokens(role, name) == "").sum())
+        guesses[role] = next(iter(dotted + hinted + alike), None)
     options = option("column", *(f"{role}={name or 'NAME'}" for role, name in guesses.items()))
     message = (
         f"no column is known to hold the {listing(missing)}. The columns are {listing(sheet.table, 30)}."
@@ -113,8 +148,8 @@ def _meaning(sheet: Sheet) -> pd.DataFrame:
         sheet, rows.group_numbers(*(trials[name] for name in LABELS))
     ).items():
         trials[role] = values.to_numpy()
-    if not numbered and "onset" in trials and not sheet.name("block"):
-        rows.check_repeats(trials, "onset")
+    if not numbered:
+        rows.check_row_order(sheet, trials, cue)
 
     amount = outcomes.read_amounts(sheet, trials)
     valence = conditions.named(sheet, "valence", trials["cue"])
@@ -152,8 +187,10 @@ def _interpret(table: pd.DataFrame, settings: TrialSettings) -> Reading | None:
     for name in _TEXT:
         words = pd.array([word or None for word in distinct(trials[name])], dtype="str")
         trials[name] = words.take(trials[name].cat.codes.to_numpy())
-    found = {role: name for role in [*COLUMNS, "block"] if (name := sheet.name(role))}
-    if renamed := [f"{role} from '{name}'" for role, name in found.items() if role != name]:
+    found = {role: column for role in [*COLUMNS, "block"] if (column := sheet.name(role))}
+    if renamed := [
+        f"{role} from '{name}'" for role, name in found.items() if name not in (role, NAMED.format(role))
+    ]:
         sheet.notes.insert(0, f"Columns: {listing(renamed, 20)}.")
     block = found.pop("block", None)
     used = set(found.values()) - {block, *sheet.candidates("condition")} | ({"cue"} & {found["cue"]})
@@ -168,7 +205,9 @@ def _interpret(table: pd.DataFrame, settings: TrialSettings) -> Reading | None:
 
 def _pooled(tables: Sequence[pd.DataFrame], settings: TrialSettings) -> list[pd.DataFrame]:
     """Join the tables that have the same telling columns: together they settle more than each alone."""
-    telling = KNOWN_NAMES | {plain(name) for name in settings.columns.values()}
+    telling = KNOWN_NAMES | set(
+        map(plain, [*settings.columns.values(), *settings.select, *map(NAMED.format, LABELS), "value"])
+    )
     spelling: dict[str, str] = {}
     layouts: dict[frozenset[str], list[pd.DataFrame]] = {}
     for table in tables:
@@ -179,7 +218,9 @@ def _pooled(tables: Sequence[pd.DataFrame], settings: TrialSettings) -> list[pd.
         elif table.columns.has_duplicates:
             repeated = listing(table.columns[table.columns.duplicated()])
             raise fault(table, None, f"two columns are called {repeated}. Rename one.")
-        layout = frozenset(name for name in table if {name_and_unit(name)[0], plain(name)} & telling)
+        layout = frozenset(
+            name for name in table if {name_and_unit(name)[0], plain(name)} & telling or "." in str(name)
+        )
         layouts.setdefault(layout, []).append(table)
     return [_joined(group) for group in layouts.values()]
 
@@ -222,9 +263,8 @@ def exclusions(settings: TrialSettings, subjects: Iterable[str]) -> list[str]:
     labels = [rows.subject_label(label) for label in settings.exclude]
     for label in labels:
         if label not in known:
-            near = suggestion(label, known) or listing(
-                f" Did you mean '{s}'?" for s in known if token(s) == token(label)
-            )
+            alike = [other for other in known if token(other) == token(label)]
+            near = suggestion(alike[0] if alike else label, known)
             raise InputError(
                 f"There is no participant '{label}' to exclude.{near} There are: {listing(known)}."
             )

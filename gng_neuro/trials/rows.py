@@ -8,7 +8,7 @@ import pandas as pd
 from gng_neuro.errors import listing
 from gng_neuro.trials.cells import ORIGIN, as_text, distinct, fault, first, option, place, translate
 from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, natural_rank
-from gng_neuro.trials.sheet import Sheet, column_named
+from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet, column_named
 from gng_neuro.trials.vocabulary import MISSING, PRACTICE, TRUTH, parse_condition, plain, token
 
 
@@ -116,6 +116,10 @@ def read_labels(sheet: Sheet) -> pd.DataFrame:
     """The labels and the cue of each trial, as categorical text."""
     labels = {"subject": translate(sheet.text("subject"), subject_label)}
     _require(labels["subject"], "participant")
+    if len(distinct(labels["subject"])) == len(sheet.table) >= ENOUGH_TRIALS:
+        message = f"'{sheet.name('subject')}' differs in every row, so it does not name participants."
+        remedy = "Name their column with --column subject=NAME, or use file names with --column subject="
+        raise fault(sheet.table, None, f"{message} {remedy}")
     for role, prefix in [("session", "ses-"), ("task", "task-"), ("run", "run-")]:
         text = translate(sheet.text(role), label_text)
         names = {
@@ -168,16 +172,33 @@ def trial_numbers(sheet: Sheet, labels: pd.DataFrame) -> np.ndarray:
     return trial.astype(np.int64) if (trial % 1 == 0).all() and np.abs(trial).max() < 2**53 else trial
 
 
-def check_repeats(trials: pd.DataFrame, key: str = "trial") -> None:
+def check_repeats(trials: pd.DataFrame) -> None:
     """Refuse a trial that stands twice: it would be learned from twice."""
-    numbers = group_numbers(*(trials[name] for name in [*KEYS[:-1], key]))
-    if (row := first(pd.Series(numbers).duplicated() & trials[key].notna().to_numpy())) is not None:
+    numbers = group_numbers(*(trials[name] for name in KEYS))
+    if (row := first(pd.Series(numbers).duplicated())) is not None:
         earlier = first(numbers == numbers[row])
         raise fault(
             trials,
             row,
-            f"participant {trials['subject'].iloc[row]} has {key} {trials[key].iloc[row]} twice (see also "
+            f"participant {trials['subject'].iloc[row]} has trial {trials['trial'].iloc[row]} twice (see also "
             f"{place(trials, earlier)}). Remove the repeat; give two people two labels; name the column that "
             "tells them apart with --column session=NAME or --column run=NAME; or leave out practice with "
             "--drop COLUMN=VALUE.",
         )
+
+
+def check_row_order(sheet: Sheet, trials: pd.DataFrame, cue: np.ndarray) -> None:
+    """Without trial numbers the rows must be in the order of the task. `cue` numbers each learner's cues."""
+    run = group_numbers(*(trials[name] for name in LABELS))
+    remedy = "Name the column that gives their order with --column trial=NAME."
+    changes = (pd.Series(cue).groupby(run).diff().dropna() != 0).sum()
+    n_cues = group_numbers(run, cue).max() + 1
+    if changes > 2 and changes == n_cues - (run.max() + 1) and len(trials) >= ENOUGH_TRIALS / 2 * n_cues:
+        sheet.notices.append(
+            f"The rows seem sorted by cue, but are taken as the order of the trials. {remedy}"
+        )
+    timed = "onset" in trials and not sheet.name("block")
+    if timed and (row := first(trials["onset"].groupby(run).diff() <= 0)) is not None:
+        message = "the onset is not later than the one above, so the order of the trials is unclear."
+        remedy += " If a run starts here, use --column run=NAME. Remove any repeated row."
+        raise fault(trials, row, f"{message} {remedy}")

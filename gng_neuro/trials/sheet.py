@@ -11,10 +11,12 @@ from gng_neuro.errors import check_choice, listing, suggestion
 from gng_neuro.trials.cells import as_text, distinct, fault, first, to_numbers, translate
 from gng_neuro.trials.schema import LABELS, TIMES
 from gng_neuro.trials.settings import TrialSettings
-from gng_neuro.trials.vocabulary import COLUMN_NAMES, name_and_unit, parse_condition, plain, token
+from gng_neuro.trials.vocabulary import COLUMN_NAMES, ENDINGS, name_and_unit, parse_condition, plain, token
 
 #: Fewer trials than this can fit a wrong reading, or contradict a right one, by chance.
 ENOUGH_TRIALS = 20
+#: The column of a label that comes from a file's name. It outranks the table's own columns.
+NAMED = "{} (from the file name)"
 
 
 def check_settings(settings: TrialSettings) -> None:
@@ -66,6 +68,8 @@ class Sheet:
         """The columns that could play a role, the likeliest first."""
         if role in self.chosen:
             return [self.chosen[role]] if self.chosen[role] else []
+        if NAMED.format(role) in self.table:
+            return [NAMED.format(role)]
         stated = self.settings.columns
         if role in stated:
             return [column_named(self.table, stated[role])] if stated[role] else []
@@ -74,7 +78,14 @@ class Sheet:
         taken = set() if shared else {plain(name) for name in stated.values()}
         names, usual = {column: name_and_unit(column)[0] for column in self.table}, COLUMN_NAMES[role]
         found = [column for column, name in names.items() if name in usual and name not in taken]
+        if not found and len(dotted := self.with_ending(role)) == 1:
+            return dotted
         return sorted(found, key=lambda column: usual.index(names[column]))
+
+    def with_ending(self, role: str) -> list[str]:
+        """The columns whose name ends in a dot and a word for the role."""
+        endings = {column: str(column).lower().rpartition(".") for column in self.table}
+        return [column for column, (part, _, end) in endings.items() if part and ENDINGS.get(end) == role]
 
     def name(self, role: str) -> str | None:
         """The column that plays a role."""

@@ -47,13 +47,11 @@ COLUMN_NAMES = {
     "action": [
         *_words("choice chosenaction actiontaken"),
         *PRESS_COLUMNS,
-        *_words(
-            "response resp keypress buttonpress press responsekey keyrespkeys respkeys action key button"
-        ),
+        *_words("response resp keypress buttonpress press responsekey action key button"),
     ],
     "outcome": _words("outcome feedback fb reward payoff reinforcement points"),
-    "accuracy": _words("accuracy acc iscorrect success keyrespcorr respcorr corr correct"),
-    "response_time": _words("responsetime rt reactiontime resptime latency keyresprt resprt"),
+    "accuracy": _words("accuracy acc iscorrect success corr correct"),
+    "response_time": _words("responsetime rt reactiontime resptime latency"),
     "onset": _words("cueonset onsetcue stimulusonset stimonset onset"),
     "target_onset": _words("targetonset onsettarget"),
     "outcome_onset": _words("outcomeonset fbonset feedbackonset onsetoutcome onsetfeedback"),
@@ -67,6 +65,8 @@ HINTS = {
     "action": _words("a c go answer responsetime rt"),
     "outcome": _words("r o result score money value"),
 }
+#: PsychoPy and E-Prime put the part of the trial first, as in ``Target.RESP``.
+ENDINGS = _meanings(action="keys resp", response_time="rt", accuracy="corr acc", correct_action="cresp")
 UNITS = _meanings(ms="ms msec milliseconds", s="s sec secs seconds")
 
 MISSING = {"", "n/a", "na", "nan", "null", "undefined", "<na>", "#n/a", ".", "[]"}
