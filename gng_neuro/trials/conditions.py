@@ -72,8 +72,11 @@ def complete_valence(
         unclear = unknown & ~np.isin(share, [0, 1])
         if len(np.unique(share[~np.isnan(share)])) < min(2, len(set(distinct(codes)) - {""})):
             unclear = unknown
+        if (row := first(unknown & (codes == ""))) is not None:
+            message = f"the valence is missing in the column '{codes.name}'. Fill it in, or remove the row."
+            raise fault(sheet.table, row, message)
         if (row := first(unclear)) is not None:
-            remedy = option("map", f"valence:{codes.iloc[row] or 'n/a'}=win")
+            remedy = option("map", f"valence:{codes.iloc[row]}=win")
             message = f"'{codes.iloc[row]}' in '{codes.name}' is no valence that the outcomes settle."
             raise fault(sheet.table, row, f"{message} Correct it, or add {remedy} (or =avoid).")
     else:

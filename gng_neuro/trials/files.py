@@ -25,7 +25,8 @@ MOST_COLUMNS = 5_000
 TEXT_FILES = (".csv", ".tsv", ".txt", ".dat", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEAD = 100  # rows that are searched for the separator and the header
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "gb18030", "cp932", "cp949", "mac_roman"]
+# With more to choose from, a few accents among many digits make UTF-8 lose to a code page.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 Rows = Iterator[tuple[int, list[str]]]
 
@@ -100,8 +101,11 @@ def _workbook_rows(path: Path) -> Rows:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(part.file_size for part in archive.infolist()), MOST_BYTES, "unpacked bytes")
     try:
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-            cells = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(path) as book:
+            cells = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be opened as a workbook ({error}). Save it again, or as CSV."

@@ -1,6 +1,7 @@
 """Which rows are trials, whose they are, and in what order they came."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -91,8 +92,8 @@ def only_trials(sheet: Sheet) -> Sheet:
 
 
 def _one_spelling(text: pd.Series, role: str, within: np.ndarray) -> None:
-    """Refuse labels that differ only in case: they may be one thing or two."""
-    folded = translate(text, str.casefold)
+    """Refuse labels that differ only in case or a full stop: they may be one thing or two."""
+    folded = translate(text, lambda label: unicodedata.normalize("NFKC", label).casefold().rstrip("."))
     if len(distinct(folded)) < len(distinct(text)):
         loose = group_numbers(within, folded)
         usual = text.iloc[np.unique(loose, return_index=True)[1][loose]].to_numpy()
@@ -101,7 +102,7 @@ def _one_spelling(text: pd.Series, role: str, within: np.ndarray) -> None:
             raise fault(
                 text,
                 row,
-                f"the {role} '{text.iloc[row]}' differs from '{usual[row]}' only in letter case. If they are "
+                f"the {role} '{text.iloc[row]}' differs from '{usual[row]}' only in letter case or spelling. If they are "
                 f"the same, add {remedy}; if not, rename one.",
             )
 

@@ -43,6 +43,14 @@ def test_every_way_of_saving_gives_the_same_trials(form, lab, same, tmp_path):
     same(gng.read_trials(path))
 
 
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("Zoë", "utf-8"), ("Вера", "utf-8"), ("缸荒", "utf-8"), ("Müller", "cp1252")]
+)
+def test_labels_keep_their_letters(label, encoding, lab, tmp_path):
+    lab.replace({"subject": {"01": label}}).to_csv(tmp_path / "t.csv", index=False, encoding=encoding)
+    assert gng.read_trials(tmp_path / "t.csv")["subject"][0] == label
+
+
 def test_workbook_with_a_title_and_a_sheet_of_notes(lab, same, tmp_path):
     with pd.ExcelWriter(path := tmp_path / "trials.xlsx") as book:
         pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About")
