@@ -84,6 +84,8 @@ def _coded(codes: np.ndarray, texts: list[str], like: pd.Series) -> pd.Series:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Any column as categorical text, with "" for an absent cell. Every category occurs."""
+    if pd.api.types.infer_dtype(column).startswith("mixed"):  # may hold lists of keys, which have no hash
+        column = column.map(cell_text, na_action="ignore")
     codes, values = pd.factorize(np.asarray(column))
     return _coded(codes, [*map(cell_text, values), *[""] * bool((codes < 0).any())], column)
 

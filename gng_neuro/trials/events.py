@@ -9,7 +9,7 @@ from gng_neuro.trials.cells import distinct, fault, first, translate
 from gng_neuro.trials.rows import file_numbers, group_numbers
 from gng_neuro.trials.schema import LABELS
 from gng_neuro.trials.sheet import Sheet, stated_condition
-from gng_neuro.trials.vocabulary import OUTCOMES, parse_event, token
+from gng_neuro.trials.vocabulary import ACTIONS, OUTCOMES, TRUTH, parse_event, token
 
 
 def _kinds(sheet: Sheet, name: str) -> pd.Series:
@@ -53,7 +53,10 @@ def _in_time_order(sheet: Sheet, name: str) -> tuple[Sheet, np.ndarray]:
 
 
 def _outcomes(sheet: Sheet, name: str, feedback: np.ndarray) -> np.ndarray | None:
-    """Outcomes from the names of the feedback events, or from their `value` unless it is a trigger code."""
+    """Outcomes from the feedback rows: their outcome column, their names, or a `value` that is no trigger code."""
+    if column := sheet.name("outcome"):
+        given = _at(sheet.tokens("outcome") != "", feedback, False)
+        return _at(sheet.text("", column), feedback) if given.any() else None
     named = _at(translate(sheet.text("event", name), lambda value: parse_event(value)[1]), feedback)
     if (named != "").any():
         if (trial := first((named == "") & (feedback >= 0))) is not None:
@@ -98,12 +101,17 @@ def one_row_per_trial(sheet: Sheet) -> Sheet:
     new: dict[str, np.ndarray] = {}
     stated = (sheet.tokens("action") != "").to_numpy()
     # Some labs log a response row on every trial, and say in it whether a key was pressed.
-    logged = stated[kind != "response"].any() or (stated.any() and (response >= 0).all())
+    no_press = translate(sheet.tokens("action"), lambda word: ACTIONS.get(word) or TRUTH.get(word)).isin(
+        ["nogo", "no"]
+    )
+    logged = (
+        stated[kind != "response"].any() or no_press.any() or (stated.any() and (response >= 0).mean() > 0.95)
+    )
     if (kind == "response").any() and not logged:
         # Without its feedback, a trial may have been cut off before the response.
         over = (feedback >= 0) | (feedback < 0).all() | (response >= 0)
         new["action"] = np.where(response >= 0, "go", np.where(over, "nogo", ""))
-    if not sheet.name("outcome") and (outcomes := _outcomes(sheet, name, feedback)) is not None:
+    if (outcomes := _outcomes(sheet, name, feedback)) is not None:
         new["outcome"] = outcomes
     onset = sheet.numbers("onset")
     times = {"target_onset": _at(onset, target, np.nan), "outcome_onset": _at(onset, feedback, np.nan)}

@@ -77,7 +77,7 @@ def _separator(head: list[str]) -> str:
 def _text_rows(path: Path) -> Rows:
     content = path.read_bytes()
     check_size(path, max(content.count(b"\n"), content.count(b"\r")) - 1, MOST_ROWS, "rows")
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf).best()
     text = unicodedata.normalize("NFC", str(decoded)).removeprefix("\ufeff")
     if decoded is None or text.startswith(("PK\x03\x04", "\x1f")) or "\0" in text:
         raise InputError(
@@ -190,9 +190,9 @@ def read_table(path: Path) -> pd.DataFrame:
 
 
 def _typed(column: pd.Series) -> pd.Series:
-    codes, values = pd.factorize(np.asarray(column))
-    if pd.api.types.infer_dtype(values) != "string":
+    if pd.api.types.infer_dtype(column) != "string":
         return column
+    codes, values = pd.factorize(np.asarray(column))
     # Leading zeros and very long numbers mark labels, which parsing would change.
     if not any(map(re.compile(r"(?:0\d+|\d{16,})$").match, values)):
         try:

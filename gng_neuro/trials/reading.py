@@ -315,6 +315,12 @@ def _as_given(table: pd.DataFrame) -> pd.DataFrame | None:
     return None if doubtful else _in_schema_order(trials)
 
 
+def with_index_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A DataFrame with the labels or trial numbers in its index moved to columns."""
+    levels = [name for name in table.index.names if plain(name) in KNOWN_NAMES and name not in table]
+    return table.reset_index(levels) if levels else table
+
+
 def as_trials(table: pd.DataFrame) -> pd.DataFrame:
     """Check a DataFrame and bring it to the schema. A valid trial table comes back unchanged.
 
@@ -324,6 +330,7 @@ def as_trials(table: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             "The trials must be a DataFrame with a row per trial. Read files with read_trials()."
         )
+    table = with_index_columns(table)
     if (trials := _as_given(table)) is not None:
         rows.check_repeats(trials)
         return trials

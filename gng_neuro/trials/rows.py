@@ -102,8 +102,8 @@ def _one_spelling(text: pd.Series, role: str, within: np.ndarray) -> None:
             raise fault(
                 text,
                 row,
-                f"the {role} '{text.iloc[row]}' differs from '{usual[row]}' only in letter case or spelling. If they are "
-                f"the same, add {remedy}; if not, rename one.",
+                f"the {role} '{text.iloc[row]}' differs from '{usual[row]}' only in letter case or spelling. "
+                f"If they are the same, add {remedy}; if not, rename one.",
             )
 
 

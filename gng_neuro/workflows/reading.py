@@ -14,7 +14,7 @@ from gng_neuro.errors import InputError
 from gng_neuro.report.page import Section, Table
 from gng_neuro.trials.cells import distinct, origin
 from gng_neuro.trials.folders import read_files
-from gng_neuro.trials.reading import Reading, exclusions, finished, interpret, log_reading
+from gng_neuro.trials.reading import Reading, exclusions, finished, interpret, log_reading, with_index_columns
 from gng_neuro.trials.rows import subject_label
 from gng_neuro.trials.settings import TrialSettings
 from gng_neuro.trials.sheet import Sheet
@@ -39,7 +39,9 @@ def read_sources(sources: Source | Sequence[Source], settings: TrialSettings) ->
     tables, notes, notices = read_files(paths, settings)
     for number, item in enumerate(listed, start=1):
         if isinstance(item, pd.DataFrame):
-            tables.append(item.set_axis(origin(f"DataFrame {number}", range(1, len(item) + 1))))
+            tables.append(
+                with_index_columns(item).set_axis(origin(f"DataFrame {number}", range(1, len(item) + 1)))
+            )
     reading = interpret(tables, settings)
     labels = (label for table in tables for label in distinct(Sheet(table, settings).text("subject")))
     excluded = exclusions(settings, dict.fromkeys(map(subject_label, labels))) if settings.exclude else []

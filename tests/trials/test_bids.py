@@ -185,3 +185,12 @@ def test_events_saved_by_condition_are_put_in_time_order(run, tmp_path):
     trials = read(tmp_path).trials
     pd.testing.assert_frame_equal(trials[run.columns], run)
     assert trials.loc[0, ["subject", "run", "source_run"]].tolist() == ["01", "n/a", 3]
+
+
+def test_a_value_column_that_serves_every_kind_of_event(lab, same):
+    rows = lab[["subject"]].assign(onset=lab["trial"] * 5.0)
+    cue = rows.assign(trial_type="cue", value=lab["cue"], correct_action=lab["correct_action"])
+    response = rows.assign(trial_type="response", onset=rows["onset"] + 1, keyPressed=lab["action"] == "go")
+    feedback = rows.assign(trial_type="feedback", onset=rows["onset"] + 2, value=lab["outcome"] * 10)
+    events = pd.concat([cue, response, feedback])
+    same(gng.read_trials(events, columns={"cue": "value", "outcome": "value"}), "response_time")

@@ -22,6 +22,7 @@ FORMS = {
     "byte order mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "Windows code page": lambda text: f"Étude de Zoë\n{text}".encode("cp1252"),
+    "Cyrillic code page": lambda text: ("Исследование\n" * 40 + text).encode("cp1251"),
     "Windows line ends": lambda text: text.replace("\n", "\r\n"),
     "old Mac line ends": lambda text: text.replace("\n", "\r"),
     "capitals": str.upper,

@@ -262,3 +262,10 @@ def test_psychopy_and_eprime_names(lab, same):
     keys = lab.drop(columns=["action", RT]).assign(**{"Probe.RESP": coded(lab["action"], "{SPACE}", "")})
     same(gng.read_trials(keys.assign(**{"Probe.RT": (lab[RT] * 1000).fillna(0)})))
     refused(keys.assign(**{"welcome.keys": None}), r"--column action=Probe\.RESP")
+
+
+def test_dataframes_with_labels_in_the_index_or_lists_of_keys(lab, same):
+    keys = [["space"] if action == "go" else [] for action in lab["action"]]
+    same(gng.read_trials(lab.assign(action=keys, log=keys).set_index(["subject", "trial"])))
+    shuffled = lab.sample(frac=1, random_state=0)
+    assert as_trials(shuffled.set_index("trial"))["trial"].tolist() == shuffled["trial"].tolist()
