@@ -72,3 +72,11 @@ RECOVERY_COLUMNS = FIT_COLUMNS | {
     "share_of_studies": "Share of simulated studies in which the fitted model has the best iBIC (BIC under ml).",
     "share_of_participants": "Share of simulated participants for whom it has the highest evidence.",
 }
+
+LEFT_OUT_COLUMNS = PAIRED_COLUMNS | {
+    "n_trials": "Trials left out.",
+    "log_evidence": "Sum of the log posterior predictive probabilities of the left-out choices.",
+    "probability_per_trial": "Geometric mean of those probabilities; chance is 0.5.",
+    "kind": "Whether the probabilities come from the evidence of all trials, or from left-out ones.",
+    "difference": "The participant's probability per trial under the model minus that under the other.",
+}

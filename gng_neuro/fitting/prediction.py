@@ -19,7 +19,7 @@ from gng_neuro.models.sequences import SCORED, Restart, encode
 from gng_neuro.models.simulation import chances_of_better_outcome, play
 from gng_neuro.models.threads import in_threads
 from gng_neuro.trials.reading import as_trials
-from gng_neuro.trials.schema import KEYS, LEARNER, accuracy, conditions, require_columns
+from gng_neuro.trials.schema import KEYS, LEARNER, accuracy, conditions, require_columns, time_order
 
 _N_AGENTS = 64
 
@@ -64,19 +64,47 @@ def left_out_likelihood(
         (``log_evidence``), and their geometric mean (``probability_per_trial``).
     """
     model, trials = get_model(model), as_trials(trials)
+    chances = predict_left_out(trials, model, left_out, n_training, restart, seed, n_jobs)
+    if chances.isna().all():
+        raise InputError(
+            f"No tested participant has a choice on the trials {left_out}. Leave out earlier ones."
+        )
+    scores = np.log(chances).iloc[time_order(trials)].dropna()
+    table = (
+        scores.groupby([trials[name] for name in LEARNER], sort=False)
+        .agg(n_trials="count", log_evidence="sum")
+        .reset_index()
+    )
+    table.insert(2, "model", model.name)
+    return table.assign(probability_per_trial=np.exp(table["log_evidence"] / table["n_trials"]))
+
+
+def predict_left_out(
+    trials: pd.DataFrame,
+    model: Model,
+    left_out: Sequence[int] | Literal["each"],
+    n_training: int,
+    restart: Restart,
+    seed: int,
+    n_jobs: int | None,
+) -> pd.Series:
+    """The posterior predictive probability of each left-out choice; missing on the other rows of `trials`."""
     sequences, rotate = encode(trials, restart), isinstance(left_out, str)
     number = np.concatenate([np.arange(count) + 1 for count in np.diff(sequences.edges)])
     predicted = (sequences.matrix[:, SCORED] > 0) & (rotate or np.isin(number, left_out))
     lots = np.array([rng.random() for rng in sequences.generators(seed + 1)])
     trainer = Sampler(model, sequences, seed, n_jobs)
     tester = trainer if rotate else Sampler(model, sequences.without_scoring(predicted), seed, n_jobs)
-    program, rows = build_program(model, traced=True), {}
+    program, result = build_program(model, traced=True), np.full(len(trials), np.nan)
 
-    def score(case: tuple[int, np.ndarray]) -> tuple[int, float]:
+    def score(case: tuple[int, np.ndarray]) -> None:
         learner, draws = case
         wanted = predicted[sequences.edges[learner] : sequences.edges[learner + 1]]
         chance = _choice_probabilities(program, sequences[learner], sequences.n_cues[learner], draws)[wanted]
-        return wanted.sum(), np.log(1 / (1 / chance).mean(axis=1) if rotate else chance.mean(axis=1)).sum()
+        # Dividing the posterior by one trial's probability takes that trial out of it.
+        result[sequences.positions(learner)[wanted]] = (
+            1 / (1 / chance).mean(axis=1) if rotate else chance.mean(axis=1)
+        )
 
     for learners in sequences.sessions.values():
         training, tested = np.split(
@@ -85,18 +113,8 @@ def left_out_likelihood(
         prior = learn_prior(trainer, model, training)
         tester.scout(tested, prior.mean, prior.sd)
         draws = tester.sample(tested, prior.mean, prior.sd, final_effort(model, len(tested))).draws
-        rows |= dict(
-            zip(tested, in_threads(score, list(zip(tested, draws, strict=True)), n_jobs), strict=True)
-        )
-    scores = pd.DataFrame.from_dict(rows, orient="index", columns=["n_trials", "log_evidence"]).query(
-        "n_trials > 0"
-    )
-    if scores.empty:
-        raise InputError(
-            f"No tested participant has a choice on the trials {left_out}. Leave out earlier ones."
-        )
-    table = sequences.learners.assign(model=model.name).join(scores, how="inner").reset_index(drop=True)
-    return table.assign(probability_per_trial=np.exp(table["log_evidence"] / table["n_trials"]))
+        in_threads(score, list(zip(tested, draws, strict=True)), n_jobs)
+    return pd.Series(result, trials.index)
 
 
 def predictive_check(fit: Fit, *, seed: int = 0) -> pd.DataFrame:

@@ -21,5 +21,7 @@ class FitSettings(Options):
     """The model whose regressors `run` relates to the signals. It is always fitted."""
     restart: Literal["session", "run", "block"] = "session"
     """Where learning starts afresh: each "session", or also each "run" or "block"."""
+    left_out: list[int] | Literal["each"] = []
+    """Also compare models on these trials, left out of the likelihood: numbers such as [48, 96], or "each"."""
     max_iterations: int | None = Field(default=None, ge=1)
     """Stop "em" or "mcmc" after this many iterations; the fit is then marked as not converged."""

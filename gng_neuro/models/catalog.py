@@ -34,3 +34,8 @@ def register_model(model: Model) -> None:
     if model.name in _SHIPPED:
         raise InputError(f"'{model.name}' is one of the package's models. Give yours another name.")
     MODELS[model.name] = model
+
+
+def registered_models() -> list[Model]:
+    """The models that users have registered in this process."""
+    return [model for name, model in MODELS.items() if name not in _SHIPPED]

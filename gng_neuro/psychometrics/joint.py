@@ -47,7 +47,8 @@ class JointFit:
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT CONVERGED"
-        return f"<JointFit of {self.model.name}: {len(self.present)} participants, {self.present.shape[1]} sessions, {state}>"
+        n_people, n_sessions = self.present.shape
+        return f"<JointFit of {self.model.name}: {n_people} participants, {n_sessions} sessions, {state}>"
 
     def _table(self, draws: np.ndarray, **labels: object) -> pd.DataFrame:
         return pd.DataFrame({"measure": self.model.parameter_names, **labels}).join(summarise(draws))

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gng_neuro.trials.schema import NO_LABEL
 from gng_neuro.viz.style import GREY, PALETTE, colours, literal, panels, tidy
 
 
@@ -77,3 +78,22 @@ def plot_matrix(matrix: pd.DataFrame, label: str, ax: Axes | None = None, *, sig
     ax.set_yticks(range(len(matrix)), map(literal, matrix.index))
     ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
     return ax.figure
+
+
+def plot_differences(differences: pd.DataFrame) -> Figure:
+    """Histograms of participants' differences in probability per trial between two models, by kind and session."""
+    kinds, sessions = differences["kind"].unique(), list(differences["session"].unique())
+    figure, axes = panels(1, len(kinds))
+    for ax, kind in zip(axes, kinds, strict=True):
+        rows = differences[differences["kind"] == kind]
+        edges = np.histogram_bin_edges(rows["difference"], 40).tolist()
+        for session, colour in zip(sessions, colours(range(len(sessions))), strict=True):
+            values = rows.loc[rows["session"] == session, "difference"]
+            label = literal(f"{'' if session == NO_LABEL else f'{session}, '}n = {len(values)}")
+            ax.hist(values, edges, histtype="step", color=colour, linewidth=1.4, label=label)
+        ax.axvline(0, color=GREY, linestyle=":", linewidth=1)
+        ax.set(xlabel="Difference in probability per trial", ylabel="Participants")
+        ax.set_title(kind.capitalize(), fontsize="medium")
+        ax.legend(frameon=False, fontsize="small")
+    figure.suptitle(f"{differences['model'].iloc[0]} minus {differences['other'].iloc[0]}", fontsize="medium")
+    return figure

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -26,6 +27,7 @@ from gng_neuro.viz.models import plot_comparison, plot_parameters
 from gng_neuro.viz.prediction import plot_accuracy, plot_learning_curves
 from gng_neuro.viz.style import panels
 from gng_neuro.workflows.figures import save_figure
+from gng_neuro.workflows.left_out import left_out_section
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import Source, read_sources, reading_section
 from gng_neuro.workflows.settings import Config, Settings, load_settings
@@ -113,7 +115,7 @@ def _step_name(prefix: str, model: str) -> str:
 def _fit_model(
     trials: pd.DataFrame, model: Model, settings: Settings, root: Path, prefix: str, n_jobs: int | None
 ) -> tuple[Fit, pd.DataFrame]:
-    options = settings.fit.model_dump(include={"method", "restart", "max_iterations"}) | {
+    options: dict[str, Any] = settings.fit.model_dump(include={"method", "restart", "max_iterations"}) | {
         "seed": settings.seed
     }
     archive, fresh = f"{prefix}models/{model.name}.npz", []
@@ -216,6 +218,16 @@ def model_sections(result: ModelComparison, shown: str, folder: Folder) -> list[
     return [Section("Models", blocks)]
 
 
+def prediction_sections(
+    result: ModelComparison, settings: Settings, folder: Folder, prefix: str, n_jobs: int | None
+) -> list[Section]:
+    """The left-out likelihood, best model first, if the settings ask for it."""
+    if not settings.fit.left_out:
+        return []
+    fits = sorted(result.fits.values(), key=lambda item: -item.log_evidence)
+    return [left_out_section(fits, settings.fit.left_out, folder, prefix, settings.seed, n_jobs)[0]]
+
+
 def fit_study(
     sources: Source | Sequence[Source], out: str | Path, config: Config = None, *, n_jobs: int | None = None
 ) -> ModelComparison:
@@ -234,6 +246,7 @@ def fit_study(
         sections = [
             Section("Findings", [result.findings] if result.findings else []),
             *model_sections(result, result.best, folder),
+            *prediction_sections(result, settings, folder, "", n_jobs),
             reading_section(reading),
             methods_section(result.methods, versions()),
         ]

@@ -134,7 +134,10 @@ def recover(
             if isinstance(plan, pd.DataFrame)
             else f"{n_participants} participants on {plan}"
         )
-        about = f"{n_studies} simulated studies per model, with {source}, from a {population} population, fitted by {settings.fit.method}."
+        about = (
+            f"{n_studies} simulated studies per model, with {source}, from a {population} population, "
+            f"fitted by {settings.fit.method}."
+        )
         sections = [Section("What was simulated", [about]), *recovery_sections(result, folder)]
         folder.write_text("report.html", render("Recovery from simulated data", sections))
 

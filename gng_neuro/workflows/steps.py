@@ -102,6 +102,11 @@ def records(root: Path, pattern: str = "*") -> dict[str, dict[str, Any]]:
     return {path.stem: _record(root, path.stem) for path in paths}
 
 
+def expire(root: Path, name: str) -> None:
+    """Make a step run again next time."""
+    Folder(root).write_state(f"steps/{name}.json", _record(root, name) | {"key": None})
+
+
 def retire(root: Path, pattern: str, keep: Iterable[str] = ()) -> None:
     """Remove the steps whose names match, with their files, so that no outdated result is left to find."""
     kept, folder = set(keep), Folder(root)

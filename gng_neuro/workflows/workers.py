@@ -102,7 +102,7 @@ def _on_dask(
 
     with ExitStack() as stack:
         try:
-            address = stack.enter_context(slurm_cluster(slurm)) if scheduler == "slurm" else scheduler
+            address: Any = stack.enter_context(slurm_cluster(slurm)) if scheduler == "slurm" else scheduler
             if scheduler == "slurm":
                 address.scale(jobs=min(slurm.jobs, len(items)))
             client = stack.enter_context(Client(address, timeout=10, set_as_default=False))

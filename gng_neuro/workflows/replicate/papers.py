@@ -7,7 +7,7 @@ import pandas as pd
 
 from gng_neuro.errors import check_choice
 
-PAPERS = ("gershman2021",)
+PAPERS = ("gershman2021", "moutoussis2018")
 
 
 def replicate(

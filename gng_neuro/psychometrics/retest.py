@@ -1,0 +1,167 @@
+"""All psychometric analyses of one model, together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from gng_neuro.fitting.fit import fit
+from gng_neuro.fitting.result import Fit
+from gng_neuro.psychometrics import change, validity
+from gng_neuro.psychometrics.clusters import Clusters, cluster_contrasts, find_clusters
+from gng_neuro.psychometrics.covariates import design_matrix
+from gng_neuro.psychometrics.joint import JointFit, fit_jointly
+from gng_neuro.psychometrics.latent_change import latent_change
+from gng_neuro.psychometrics.measures import attendance, measure_table, with_bonferroni
+from gng_neuro.psychometrics.performance import (
+    accuracy_by_condition,
+    age_trends,
+    pavlovian_index,
+    performance,
+)
+from gng_neuro.psychometrics.stability import signal_share, stability
+from gng_neuro.trials.schema import LEARNER, NO_LABEL
+from gng_neuro.trials.vocabulary import plain
+
+
+@dataclass(frozen=True, eq=False)
+class Retest:
+    """Psychometrics of one model. ``result["reliability"]`` gives a table of `tables`.
+
+    Attributes
+    ----------
+    sessions
+        In time order.
+    measures
+        From separately fitted sessions, indexed by participant and session; parameters are transformed.
+    clusters
+        Of the log evidence in the first two sessions that enough participants share.
+    """
+
+    sessions: list[str]
+    measures: pd.DataFrame
+    joint: JointFit
+    clusters: Clusters
+    tables: dict[str, pd.DataFrame]
+    notices: list[str] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        return self.tables[name]
+
+    def main_pair(self, name: str) -> pd.DataFrame:
+        """A table's rows for the first two sessions that enough participants share."""
+        pair = self["reliability"][["first", "second"]].iloc[0]
+        return self[name][(self[name][pair.index] == pair).all(axis=1)]
+
+    def __repr__(self) -> str:
+        table = self["reliability"].query("method in ('joint', 'spearman')")
+        return (
+            table[["measure", "first", "second", "method", "estimate", "lower", "upper", "n"]]
+            .round(3)
+            .to_string(index=False)
+        )
+
+
+def common_prior_measures(separate: Fit, seed: int, n_jobs: int | None) -> pd.DataFrame:
+    """The measures with one group prior for all sessions.
+
+    Under separate priors, any error in a session's group mean moves all its estimates together, and a paired test
+    takes that for change. Under one prior the sessions are exchangeable if nothing changed.
+    """
+    trials = separate.trials
+    if separate.group.empty:
+        return measure_table(separate)
+    learners = separate.fits[LEARNER].assign(number=lambda table: table.index.astype(str))
+    as_one = trials.assign(
+        subject=trials[LEARNER].merge(learners, how="left")["number"].to_numpy(), session=NO_LABEL
+    )
+    pooled = measure_table(
+        fit(as_one, separate.model, restart=separate.sequences.restart, seed=seed, n_jobs=n_jobs)
+    )
+    return pooled.droplevel("session").join(learners.set_index("number")).set_index(LEARNER)
+
+
+def analyse_retest(
+    separate: Fit,
+    sessions: Sequence[str],
+    covariates: pd.DataFrame,
+    others: Sequence[Fit] = (),
+    *,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    max_iterations: int | None = None,
+) -> Retest:
+    """Reliability, change, validity and clusters, from a fit with a prior per session.
+
+    `covariates` has a row per participant label and may have no columns. `others` are fits of rival models.
+    """
+    trials, model, sessions = separate.trials, separate.model, list(sessions)
+
+    def jointly(predictors: pd.DataFrame | None) -> JointFit:
+        return fit_jointly(
+            trials,
+            model,
+            sessions=sessions,
+            predictors=predictors,
+            restart=separate.sequences.restart,
+            seed=seed,
+            n_jobs=n_jobs,
+            max_iterations=max_iterations,
+        )
+
+    measures, common, joint = (
+        measure_table(separate),
+        common_prior_measures(separate, seed, n_jobs),
+        jointly(None),
+    )
+    predictors, notices = design_matrix(covariates)
+    adjusted = jointly(predictors) if predictors.shape[1] else joint
+    if not (joint.converged and adjusted.converged):
+        notices.append(
+            "A joint fit did not converge: see rhat and ess_bulk in its tables, and raise max_iterations."
+        )
+
+    accuracy, halves = (
+        performance(trials),
+        pavlovian_index(trials).set_index(LEARNER).drop(columns="pavlovian_index"),
+    )
+    by_condition, numeric = accuracy_by_condition(accuracy), covariates.select_dtypes("number")
+    first, second = joint.reliability[["first", "second"]].iloc[0]
+    evidence = measures["log_evidence"].unstack("session")
+    clusters = find_clusters(evidence[first], evidence[second], seed=seed)
+    age = [name for name in numeric if plain(name) in ("age", "ageyears")]
+    tables = {
+        "attendance": attendance(trials, sessions),
+        "measures": measures.join(halves).reset_index(),
+        "performance": accuracy,
+        "age_trends": with_bonferroni(age_trends(accuracy, numeric[age[0]]), ["session"])
+        if age
+        else pd.DataFrame(),
+        "reliability": pd.concat([joint.reliability, stability(measures, sessions)], ignore_index=True),
+        "signal_share": signal_share(separate, seed=seed) if not separate.group.empty else pd.DataFrame(),
+        "population": joint.population,
+        "change": pd.concat([joint.change, change.change(common, sessions)], ignore_index=True),
+        "accuracy_change": change.change(by_condition.join(halves), sessions),
+        "change_by_group": change.change_by_group(common, sessions, covariates.drop(columns=numeric.columns)),
+        "change_with_accuracy": change.change_with_accuracy(
+            common.filter(like="pavlovian_bias"), by_condition, sessions
+        ),
+        "latent_change": latent_change(common, sessions),
+        "validity": validity.validity(measures, covariates),
+        "covariate_effects": adjusted.effects,
+        "intercorrelations": validity.intercorrelations(measures[model.parameter_names]),
+        "model_agreement": validity.agreement(separate, others),
+        "clusters": clusters.members,
+        "cluster_bic": clusters.bic,
+        "cluster_contrasts": cluster_contrasts(
+            clusters, measures.join(numeric.add_prefix("covariate "), on="subject")
+        ),
+    }
+    return Retest(
+        sessions,
+        measures,
+        joint,
+        clusters,
+        {name: table for name, table in tables.items() if not table.empty},
+        notices,
+    )

@@ -1,0 +1,153 @@
+"""The psychometric results in words, figures and tables."""
+
+import pandas as pd
+
+from gng_neuro.bids.folder import Folder
+from gng_neuro.psychometrics.columns import RETEST_COLUMNS
+from gng_neuro.psychometrics.retest import Retest
+from gng_neuro.report.page import Block, Section, Table
+from gng_neuro.viz.prediction import plot_matrix
+from gng_neuro.viz.psychometrics import plot_pair, plot_pairs, plot_performance, plot_reliability
+from gng_neuro.viz.style import panels
+from gng_neuro.workflows.figures import save_figure
+
+METHODS = [
+    "Reliability was estimated by fitting all sessions jointly, with a correlation between sessions for each "
+    "parameter in the group prior (uniform hyperprior), by Markov chain Monte Carlo with convergence judged as in "
+    "Vehtari et al. 2021; covariate effects were estimated inside the same hierarchy.",
+    "Following Moutoussis et al. 2018, we also correlated estimates from separately fitted sessions, and tested "
+    "change by Wilcoxon's test and by latent change scores (Kievit et al. 2018), the last two on estimates under "
+    "one prior for all sessions. Bayes factors follow Rouder et al. 2009. P-values are Bonferroni-corrected, and "
+    "intervals are 95% and not corrected.",
+]
+_CAPTIONS = {
+    "attendance": "Who took part",
+    "accuracy_change": "Change in accuracy",
+    "age_trends": "Trends of accuracy with age",
+    "reliability": "All reliability coefficients",
+    "signal_share": "Share of each estimate's variance that is signal",
+    "population": "Group means and SDs of the joint fit, with its diagnostics",
+    "change": "Change, second session minus first, on the transformed scale",
+    "change_by_group": "Differences in change between groups (Cohen's d)",
+    "change_with_accuracy": "Change in the Pavlovian bias against change in accuracy",
+    "latent_change": "Latent change scores. Measurement error alone makes the slope negative",
+    "covariate_effects": "Covariate effects inside the hierarchy, each given the others",
+    "validity": "Separate estimates against each covariate",
+    "intercorrelations": "Correlations between parameters",
+    "model_agreement": "Agreement with other models' estimates",
+    "cluster_bic": "BIC by number of clusters",
+    "cluster_contrasts": "Differences between clusters. Whatever is tied to the evidence differs by construction",
+}
+
+
+def _meanings(result: Retest) -> dict[str, str]:
+    described = {p.name: f"{p.meaning}, on the {p.transform} scale." for p in result.joint.model.parameters}
+    return RETEST_COLUMNS | described
+
+
+def write_tables(result: Retest, folder: Folder, prefix: str) -> None:
+    """Write every table of the result."""
+    for name, table in result.tables.items():
+        folder.write_table(f"{prefix}{name}.tsv", table, _meanings(result))
+
+
+def findings(result: Retest) -> list[str]:
+    """The main results for the first pair of sessions, in plain words."""
+    reliability, change = result.main_pair("reliability"), result.main_pair("change")
+    first, second, n = reliability[["first", "second", "n"]].iloc[0]
+    by_method = reliability.set_index(["method", "measure"])
+    separate = by_method.loc["spearman", "estimate"]
+    found = [
+        f"{name}: its true values correlate {row['estimate']:.2f} (95% interval {row['lower']:.2f} to "
+        f"{row['upper']:.2f}) between the sessions, and its separate estimates {separate[name]:.2f}."
+        for name, row in by_method.loc["joint"].iterrows()
+    ]
+    joint = change[change["method"] == "joint"]
+    moved = {"rose": joint["measure"][joint["lower"] > 0], "fell": joint["measure"][joint["upper"] < 0]}
+    said = "; ".join(f"{', '.join(names)} {verb}" for verb, names in moved.items() if len(names))
+    return [
+        f"{n} participants have both session {first} and session {second}.",
+        *found,
+        f"Group means whose change has a 95% interval without 0: {said or 'none'}.",
+        result.clusters.verdict,
+    ]
+
+
+def correlation_matrix(table: pd.DataFrame, session: str) -> pd.DataFrame:
+    """One session's `intercorrelations` as a square table."""
+    rows = table[table["session"] == session]
+    names = pd.unique(rows[["measure", "other"]].to_numpy().ravel())
+    half = rows.pivot(index="measure", columns="other", values="estimate").reindex(index=names, columns=names)
+    return half.fillna(half.T).mask(names[:, None] == names, 1.0)
+
+
+def retest_sections(result: Retest, folder: Folder) -> list[Section]:
+    """Draw the figures, and return the sections."""
+    meanings, reliability = _meanings(result), result["reliability"]
+    first, second = reliability[["first", "second"]].iloc[0]
+
+    def tables(*names: str, folded: bool = True) -> list[Block]:
+        return [Table(result[name], _CAPTIONS[name], folded) for name in names if name in result.tables]
+
+    behaviour = tables("attendance", folded=False)
+    if "performance" in result.tables:
+        figure, caption = (
+            plot_performance(result["performance"], result.sessions),
+            "Accuracy by condition and session.",
+        )
+        behaviour.append(save_figure(folder, "performance", figure, caption, result["performance"], meanings))
+
+    pairs = list(reliability.groupby(["first", "second"], sort=False))[:6]
+    figure, axes = panels(
+        -(-len(pairs) // 2), min(len(pairs), 2), (6.8, 1.2 + 0.45 * result.measures.shape[1])
+    )
+    for ax, (_, rows) in zip(axes, pairs, strict=False):
+        plot_reliability(rows, ax)
+    for ax in axes[len(pairs) :]:
+        ax.remove()
+    caption = "Reliability with 95% intervals. Only the joint fit is free of estimation noise, which lowers the others."
+    stability: list[Block] = [save_figure(folder, "reliability", figure, caption, reliability, meanings)]
+    caption = "Separate estimates in two sessions, with density contours. Parameters are on their transformed scale."
+    stability.append(
+        save_figure(
+            folder,
+            "stability",
+            plot_pairs(result.measures, first, second),
+            caption,
+            result["measures"],
+            meanings,
+        )
+    )
+
+    validity = tables("covariate_effects", "validity", "intercorrelations", "model_agreement")
+    if "intercorrelations" in result.tables:
+        figure, (ax,) = panels(size=(5.8, 4.6))
+        plot_matrix(correlation_matrix(result["intercorrelations"], first), "Spearman's rho", ax)
+        caption = f"Correlations between the parameters' estimates in session {first}."
+        validity.insert(
+            0,
+            save_figure(folder, "intercorrelations", figure, caption, result["intercorrelations"], meanings),
+        )
+
+    members, (figure, (ax,)) = result.clusters.members, panels(size=(6.0, 4.0))
+    plot_pair(
+        members["first"].rename(first),
+        members["second"].rename(second),
+        "log_evidence",
+        ax,
+        members["cluster"],
+    )
+    clusters = save_figure(
+        folder, "clusters", figure, "Log evidence in two sessions, by cluster.", members, meanings
+    )
+    return [
+        Section("Reliability", stability + tables("reliability", "signal_share", "population")),
+        Section(
+            "Change",
+            tables("change", folded=False)
+            + tables("latent_change", "change_by_group", "change_with_accuracy"),
+        ),
+        Section("Performance", behaviour + tables("accuracy_change", "age_trends")),
+        Section("Validity", validity),
+        Section("Clusters", [result.clusters.verdict, clusters, *tables("cluster_bic", "cluster_contrasts")]),
+    ]
