@@ -1,5 +1,6 @@
 """How results move with the choices of the analysis."""
 
+from math import ceil
 from textwrap import fill
 
 import numpy as np
@@ -22,9 +23,10 @@ def plot_robustness(table: pd.DataFrame) -> Figure:
     bins = table["n_bins"].astype(str) + table["binning"].map({"full": " bins", "authors": " authors' bins"})
     places, choices = pd.factorize(table["estimator"] + ", " + bins)
     groups = list(table.assign(place=places).groupby(["analysis", "test"], sort=False))
-    n_columns = 2 if len(groups) == 4 else min(len(groups), 4)
-    size = (2.4 + 2.4 / n_columns**2 + 0.6 * (n_columns == 2), 1.3 + 0.22 * len(choices))
-    figure, axes = panels(-(-len(groups) // n_columns), n_columns, size, sharey=True)
+    n_rows = ceil(len(groups) / 4)
+    n_columns = ceil(len(groups) / n_rows)
+    size = (2.3 + 2.2 / n_columns, 1.3 + 0.22 * len(choices))
+    figure, axes = panels(n_rows, n_columns, size, sharey=True)
     for ax, ((analysis, test), rows) in zip(axes, groups, strict=False):
         ax.axvline(0, color="black", linewidth=0.6)
         for shift, (control, (_, colour, marker)) in enumerate(_CONTROLS.items()):

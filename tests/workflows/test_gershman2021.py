@@ -17,11 +17,31 @@ def test_likelihoods_equal_the_authors(study, data, expected):
         np.testing.assert_allclose(fits[model].fits["log_likelihood"], rows["authors"], atol=6e-5, rtol=0)
 
 
-def test_claims_are_within_tolerance(data, expected, tmp_path):
-    claims = gng.replicate("gershman2021", tmp_path, data / "gershman2021").set_index("id")
-    wanted = expected("gershman2021_claims").set_index("id").filter(regex="_t$|pxp", axis=0)
-    error = (claims["as_published"].reindex(wanted.index) - wanted["as_published"]).abs()
-    assert (error <= wanted["tolerance"]).all(), error
+@pytest.fixture(scope="module")
+def replication(data, tmp_path_factory):
+    out = tmp_path_factory.mktemp("gershman")
+    return gng.replicate("gershman2021", out, data / "gershman2021").set_index("id"), out
+
+
+def test_every_claim_is_within_tolerance(replication, expected):
+    claims, wanted = replication[0], expected("gershman2021_claims").set_index("id")
+    assert claims.index.tolist() == wanted.index.tolist()
+    assert claims["paper"].fillna("").tolist() == wanted["paper"].fillna("").tolist()
+    assert claims[["as_published", "default"]].notna().all(axis=None)
+    for column in ("as_published", "full_quintiles"):
+        error = (claims[column] - wanted[column]).abs()
+        assert (error <= wanted["tolerance"])[wanted[column].notna()].all(), error
+    assert "give 0.141" in claims.loc["eeg_theta_expected_accuracy_p", "note"]  # the paper prints 0.14
+
+
+def test_theta_cannot_be_told_from_time_on_task(replication):
+    assert (replication[0].loc["eeg_theta_w_t", ["p_as_published", "p_default"]] > 0.05).all()
+
+
+def test_every_figure_is_written_with_its_data(replication):
+    numbers, methods = ["2", "3", "4", "S1", "S2", "S3", "S4", "S5"], ["as_published", "default"]
+    wanted = {f"figure{n}_{m}.{kind}" for n in numbers for m in methods for kind in ("png", "svg", "tsv")}
+    assert wanted <= {path.name for path in (replication[1] / "figures").iterdir()}
 
 
 def test_download_checks_what_it_gets(data, tmp_path):
