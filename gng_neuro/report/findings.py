@@ -71,7 +71,8 @@ def findings(result: QuantileResult) -> list[str]:
     name, unit = display_name(result.signal), " z" if result.standardized else ""
     if result.signal == "go_bias":
         return [
-            f"The Go bias for {level} cues {_bins_finding(result, f'top_minus_bottom_{level}', unit)}"
+            f"Model check: the Go bias for {level} cues "
+            f"{_bins_finding(result, f'top_minus_bottom_{level}', unit)}"
             for level in reversed(result.levels)
         ]
     found = [_bins_finding(result, "top_minus_bottom", unit)]

@@ -124,4 +124,4 @@ def test_a_constant_regressor_and_a_misspelt_covariate(two, tmp_path):
     options = {"fit": {"regressors_from": "fixed-bayesian"}, "quantiles": {"covariates": ["actoin"]}}
     page, failures = group_report(two, tmp_path, lambda trials: trials["onset"], **options)
     assert "Did you mean 'action'" in failures[0]
-    assert "The Go bias for win cues could not be tested" in page
+    assert "the Go bias for win cues could not be tested" in page

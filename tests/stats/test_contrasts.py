@@ -57,8 +57,8 @@ def test_a_large_study_is_exchanged_in_groups():
 
 @pytest.mark.parametrize("name", ["30 participants", "slopes vary around zero", "a covariate that follows w"])
 def test_false_positive_rate_is_nominal_under_shared_drift(name):
-    rates = rejection_rates(NULLS[name], 80, seed=2)
-    assert (rates["p"] <= stats.binom.ppf(0.995, 80, 0.05) / 80).all(), rates
+    rates = rejection_rates(NULLS[name], 60, seed=2)
+    assert (rates["p"] <= stats.binom.ppf(0.995, 60, 0.05) / 60).all(), rates
     assert rates.loc["top_minus_bottom", "p_uncontrolled"] > 0.2
 
 

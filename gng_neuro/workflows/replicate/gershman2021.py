@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 _MODEL = "adaptive-bayesian"
 #: The signals about which the paper makes claims, and their studies.
 _CLAIMED = {"theta": "eeg", "ifg": "fmri", "vmpfc": "fmri"}
+_LABELS = {"eeg": "EEG", "fmri": "fMRI"}
 _SHOWN = {"as_published": "Authors' method", "default": "Default method"}
 _MEANINGS = {
     "id": "Study, then quantity; it ends in the statistic where that is t, p or a Bayes factor.",
@@ -91,6 +92,15 @@ def _claims(methods: Methods, eeg: PublishedStudy) -> pd.DataFrame:
     return claims.rename_axis("id").reset_index()[list(_MEANINGS)]
 
 
+def _claims_section(claims: pd.DataFrame) -> Section:
+    parts = claims["id"].str.split("_")
+    statistic = parts.str[-1].map({"t": " (t)", "p": " (p)"}).fillna("")
+    shown = claims.assign(claim=parts.str[0].map(_LABELS) + ": " + claims["claim"] + statistic)
+    legend = [f"{name}: {_MEANINGS[name]}" for name in claims.columns[2:-1]]
+    notes = [f"{row.claim}. {row.note}" for row in shown.dropna(subset="note").itertuples()]
+    return Section("Claims", [Table(shown.drop(columns=["id", "note"])), legend + notes])
+
+
 def _findings(methods: Methods) -> Section:
     introductions = {
         "as_published": "With the authors' stored fits and their bins, which leave out two sevenths of the trials:",
@@ -102,7 +112,7 @@ def _findings(methods: Methods) -> Section:
         sentences = [
             text for signal, name in _CLAIMED.items() for text in findings(studies[name].results[signal])
         ]
-        for name, label in {"eeg": "EEG", "fmri": "fMRI"}.items():
+        for name, label in _LABELS.items():
             best = studies[name].comparison.nlargest(1, "pxp").iloc[0]
             sentences.append(
                 f"In the {label} study, {best['model']} had the highest protected exceedance probability "
@@ -165,21 +175,19 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
         ),
         CONFOUND_METHODS,
     ]
-    legend = [f"{name}: {_MEANINGS[name]}" for name in claims.columns[2:-1]]
 
     def compute(folder: Folder) -> None:
         write_provenance(folder, settings)
         folder.write_table("claims.tsv", claims, _MEANINGS)
         write_results(results, folder, "")
-        notes = [f"{row.id}: {row.note}" for row in claims.dropna(subset="note").itertuples()]
         sections = [
             _findings(methods),
-            Section("Claims", [Table(claims.drop(columns="note")), legend + notes]),
+            _claims_section(claims),
             *_figure_sections(methods, folder, seed),
             *_check_sections(methods, folder, seed),
             methods_section(sentences, versions()),
         ]
-        notices = [notice for item in models.values() for notice in item.notices]
+        notices = [f"{_LABELS[name]} study. {text}" for name, item in models.items() for text in item.notices]
         folder.write_text(
             "report.html", render("Gershman, Guitart-Masip & Cavanagh 2021", sections, (), notices)
         )
