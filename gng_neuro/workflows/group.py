@@ -88,7 +88,7 @@ def _relations(
         )
     logger.info("Relating the signals to %s", by)
     results, failures = _analyses(trials, usable, settings)
-    tables = {settings.fit.method: trials}
+    tables: dict[str, pd.DataFrame] = {settings.fit.method: trials}
     if settings.quantiles.robustness and by in regressor_meanings(model) and set(results) & set(usable):
         other = "em" if settings.fit.method == "ml" else "ml"
         changed = load_settings(settings, fit={"method": other})

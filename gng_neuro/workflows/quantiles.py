@@ -121,7 +121,7 @@ def _secondary(
         and rival not in [signal, result.by, *options["covariates"]]
     ):
         found[f"{signal}_by_{rival}"] = quantile_analysis(
-            table, signal, split=result.split, **options | {"by": rival}
+            table, signal, split=result.split, **dict(options, by=rival)
         )
     return found
 
