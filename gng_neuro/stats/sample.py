@@ -88,6 +88,10 @@ def _levels(table: pd.DataFrame, split: str) -> list[Any]:
             f"A split needs 2 to {_MOST_LEVELS} levels, but '{split}' has {len(found)}: {listing(found)}. "
             "Choose another column."
         )
+    if len({str(level).strip().casefold() for level in found}) < len(found):
+        raise InputError(
+            f"'{split}' has levels that differ only in case or spaces: {listing(found)}. Unify them."
+        )
     if not _varies_within(table, split, ["subject"]):
         raise InputError(
             f"'{split}' has one level per participant, but a split compares trials within participants. "

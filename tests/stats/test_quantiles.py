@@ -164,6 +164,7 @@ def test_trials_without_a_covariate_stay(table):
         ({"trial": 1}, {}, "Row 2 .* participant 00 has trial 1 twice"),
         ({"subject": ["a", None] * 600}, {}, "Row 2 .* subject is missing"),
         ({}, {"split": "valense"}, "Did you mean 'valence'"),
+        ({"valence": ["win", "avoid", "Win"] * 400}, {"split": "valence"}, "differ only in case"),
         ({}, {"split": "trial"}, "2 to 12 levels"),
         ({}, {"split": "subject"}, "one level per participant"),
         ({}, {"covariates": ["x"]}, "cannot also be a covariate"),
