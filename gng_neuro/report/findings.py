@@ -28,8 +28,8 @@ def _verdict(row: pd.Series, claim: str, topic: str, unit: str) -> str:
     size, plain = _size(row, unit), f"plain t-test {_p(row['p_uncontrolled'])}"
     if np.isnan(row["p"]):
         return (
-            f"was measured in too few participants to tell {topic} from time on task, which takes "
-            f"{LEAST_TO_PERMUTE} ({size}; {plain})."
+            f"has too few participants for a drift-safe test of {topic} ({size}; {plain}). "
+            f"That needs at least {LEAST_TO_PERMUTE}."
         )
     shared, excess = f"{row['null_mean']:+.2f}{unit}", row["estimate"] - row["null_mean"]
     if row["p"] < ALPHA and excess * row["estimate"] > 0:

@@ -32,11 +32,12 @@ def _series(ax: Axes, parts: dict[Any, pd.DataFrame], x: str, line: str = "-") -
         )
         handles.append(drawn)
     ax.use_sticky_edges = False
-    ax.set_xticks(next(iter(parts.values()))[x])
+    ticks = next(iter(parts.values()))[x]
+    ax.set(xticks=ticks, xlim=(0.5, len(ticks) + 0.5))
     counts = pd.concat(parts.values())["n"]
     count = f"{counts.min()} to {counts.max()}" if counts.min() < counts.max() else counts.max()
     ax.text(1, 0.01, f"n = {count}", transform=ax.transAxes, ha="right", va="bottom", fontsize="small")
-    ax.margins(x=0.05, y=0.1)
+    ax.margins(y=0.1)
     return handles
 
 

@@ -101,7 +101,7 @@ def test_two_simulated_participants(two, tmp_path):
     (tmp_path / "dataset_description.json").write_text('{"Name": "Simulated pair"}')
     page, failures = group_report(two, tmp_path, lambda trials: trials["w"] + trials["onset"] % 1)
     assert not failures
-    assert all(text in page for text in ["<h1>Simulated", "too few participants to tell", "Rouder JN"])
+    assert all(text in page for text in ["<h1>Simulated", "too few participants for", "Rouder JN"])
     assert set(pd.read_csv(tmp_path / "group/robustness.tsv", sep="\t")["estimator"]) == {"em", "ml"}
     assert "v_pavlovian (rl)" in (tmp_path / "group/confounds.tsv").read_text()
 
