@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import nibabel
 import numpy as np
@@ -138,7 +139,9 @@ if __name__ == "__main__":
         if sys.argv[1:] == ["accuracy"]:
             noise_models()
             recovery()
-            print(nulls.null_studies(1000).mean().round(3).to_dict())
+            print("functional regions in noise", nulls.null_studies(1000).mean().to_dict())
+            with patch("gng_neuro.fmri.functional._omnibus_p", return_value=0.0):
+                print("without the test of the search area", nulls.null_studies(200).mean().to_dict())
         else:
             speed(Path(scratch))
             memory(Path(scratch))

@@ -1,10 +1,13 @@
 """The regions that the settings name, with their masks and atlases read from files."""
 
+from getpass import getuser
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 import nibabel
 import numpy as np
+from filelock import FileLock
 
 from gng_neuro.bids.fmriprep import load_image
 from gng_neuro.errors import InputError
@@ -42,7 +45,9 @@ def _atlas(part: str, path: Path | None) -> Any:
         from nilearn.datasets import fetch_atlas_harvard_oxford
 
         try:
-            return fetch_atlas_harvard_oxford(name, verbose=0).maps
+            # Workers would otherwise download into the same partial file.
+            with FileLock(Path(gettempdir(), f"gng-neuro-atlas-{getuser()}.lock")):
+                return fetch_atlas_harvard_oxford(name, verbose=0).maps
         except OSError as error:
             raise InputError(
                 f"The Harvard-Oxford atlas cannot be downloaded ({error}). "

@@ -124,6 +124,6 @@ def group_map(images: Sequence[Any], settings: FmriSettings | None = None) -> Gr
         # An empty map is a result, which the report states.
         warnings.filterwarnings("ignore", "(?s).*(given float value must not exceed|No clusters found)")
         cut, threshold = threshold_stats_img(z, mask, settings.alpha, height_control=settings.correction)
-        clusters = get_clusters_table(cut, min(threshold, 1e9), two_sided=True)
+        clusters = get_clusters_table(cut, np.finfo(float).eps, two_sided=True)
     clusters = clusters.set_axis(list(CLUSTER_COLUMNS), axis=1).replace("", None)
     return GroupMap(z, cut, float(threshold), clusters, len(images), int(shared.sum()))

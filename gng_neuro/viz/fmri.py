@@ -84,6 +84,13 @@ def plot_group_map(result: GroupMap, title: str) -> Figure:
 
     figure = Figure(figsize=(9, 3.2))
     found = len(result.clusters) > 0
-    plot_glass_brain(result.thresholded if found else None, figure=figure, plot_abs=False, colorbar=found)
-    figure.text(0.01, 0.93, literal(title))
+    plot_glass_brain(
+        result.thresholded if found else None,
+        figure=figure,
+        threshold=result.threshold,
+        plot_abs=False,
+        colorbar=found,
+        symmetric_cbar=True,
+    )
+    figure.text(0.01, 0.95, literal(f"{title} (z)"))
     return figure

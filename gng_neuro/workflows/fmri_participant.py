@@ -125,7 +125,9 @@ class _Record:
             "Columns are scaled to their peak. Crosses mark censored volumes and trials without an estimate."
         )
         blocks: list[Block] = [
-            Table(pd.DataFrame([row]).drop(columns="run")),
+            Table(
+                pd.DataFrame([row]).drop(columns="run").rename(columns=lambda name: name.replace("_", " "))
+            ),
             picture(plot_run(estimates, motion), caption, dpi=120),
         ]
         if estimates.members:

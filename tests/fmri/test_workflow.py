@@ -50,10 +50,10 @@ def person(root, out, trials, **options):
     return Participant(root, out, trials["subject"].iloc[0], "gng", settings, trials.drop(columns="w"), times)
 
 
-def group(root, out, tables, n_jobs=1, **options):
+def group(root, out, tables, **options):
     people = {table["subject"].iloc[0]: person(root, out, table, **options) for table in tables}
     summaries = {subject: fmri.participant(one) for subject, one in people.items()}
-    study = Group(out, load_settings({"fmri": options}), Workers(n_jobs), people, pd.concat(tables))
+    study = Group(out, load_settings({"fmri": options}), Workers(1), people, pd.concat(tables))
     return fmri.group(study, summaries, Folder(out))
 
 
