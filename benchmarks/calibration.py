@@ -115,21 +115,14 @@ def rejection_rates(scenario: Scenario, n_studies: int, seed: int = 0) -> pd.Dat
     )
 
 
-def main() -> None:
-    """Print the false-positive rates and the power curve."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=500, help="per null; each planted effect gets a fifth")
-    parser.add_argument("--figure", help="file for the power curve")
-    options = parser.parse_args()
-    nulls = {name: rejection_rates(scenario, options.studies) for name, scenario in NULLS.items()}
-    print(pd.concat(nulls).unstack().to_string(), flush=True)
-    power = {0.0: nulls["30 participants"]["p"]}
-    for size in (0.025, 0.05, 0.075, 0.1, 0.15, 0.2):
-        planted = Scenario(effect=size, interaction=size)
-        power[size] = rejection_rates(planted, options.studies // 5, seed=1)["p"]
-    curve = pd.DataFrame(power).T
-    print(curve.to_string())
-    if options.figure:
+def power_curve(n_studies: int, path: str | None) -> pd.DataFrame:
+    """The share of studies that find each planted slope, drawn to `path` if one is given."""
+    sizes = [0.0, 0.1, 0.2, 0.3, 0.5, 0.8]
+    rates = [
+        rejection_rates(Scenario(effect=size, interaction=size), n_studies, seed=1)["p"] for size in sizes
+    ]
+    curve = pd.DataFrame(rates, sizes)
+    if path:
         figure, (ax,) = panels(size=(5, 3.4))
         ax.plot(curve["top_minus_bottom"], "o-", color=PALETTE[0], label="Top minus bottom")
         ax.plot(curve["interaction"], "s-", color=PALETTE[1], label="Interaction")
@@ -141,7 +134,19 @@ def main() -> None:
         )
         ax.set_title(f"Simulated: 30 participants, {N_TRIALS} trials", fontsize="medium")
         ax.legend(frameon=False)
-        figure.savefig(options.figure)
+        figure.savefig(path)
+    return curve
+
+
+def main() -> None:
+    """Print the false-positive rates and the power curve."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--studies", type=int, default=500, help="per null; each planted effect gets a fifth")
+    parser.add_argument("--figure", help="file for the power curve")
+    options = parser.parse_args()
+    nulls = {name: rejection_rates(scenario, options.studies) for name, scenario in NULLS.items()}
+    print(pd.concat(nulls).unstack().to_string(), flush=True)
+    print(power_curve(options.studies // 5, options.figure).to_string())
 
 
 if __name__ == "__main__":
