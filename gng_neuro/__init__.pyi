@@ -1,5 +1,6 @@
 from .bids.fits import load_fit as load_fit
 from .bids.fits import save_fit as save_fit
+from .eeg.settings import EegSettings as EegSettings
 from .eeg.theta import extract_theta as extract_theta
 from .errors import InputError as InputError
 from .fitting.comparison import compare as compare
@@ -10,6 +11,9 @@ from .fitting.prediction import left_out_likelihood as left_out_likelihood
 from .fitting.prediction import predictive_check as predictive_check
 from .fitting.result import Fit as Fit
 from .fmri.responses import extract_responses as extract_responses
+from .fmri.responses import trial_images as trial_images
+from .fmri.run import BoldRun as BoldRun
+from .fmri.settings import FmriSettings as FmriSettings
 from .models.catalog import get_model as get_model
 from .models.catalog import register_model as register_model
 from .models.declaration import Model as Model
@@ -19,6 +23,7 @@ from .models.simulation import simulate as simulate
 from .psychometrics.joint import fit_jointly as fit_jointly
 from .stats.quantiles import quantile_analysis as quantile_analysis
 from .trials.designs import Design as Design
+from .workflows.convert import convert as convert
 from .workflows.demo import demo as demo
 from .workflows.fit import fit_study as fit_study
 from .workflows.plan import plan as plan

@@ -10,6 +10,7 @@ from gng_neuro.errors import InputError, listing
 from gng_neuro.fitting.result import Fit
 from gng_neuro.fitting.selection import random_effects
 from gng_neuro.trials.schema import LEARNER
+from gng_neuro.trials.sessions import session_key
 
 
 def evidence_table(fits: Sequence[Fit]) -> pd.DataFrame:
@@ -69,7 +70,9 @@ def paired_comparison(first: pd.DataFrame, second: pd.DataFrame, *, seed: int = 
     """
     pairs = first.merge(second, on=LEARNER, suffixes=("", "_other")).query("n_trials > 0")
     pairs["gain"] = pairs["log_evidence"] - pairs["log_evidence_other"]
-    better = pairs.pivot(index="subject", columns="session", values="gain")[pairs["session"].unique()]
+    better = pairs.pivot(index="subject", columns="session", values="gain").sort_index(
+        axis=1, key=lambda labels: labels.map(sorted(labels, key=session_key).index)
+    )
     rows, rng = [], np.random.default_rng(seed)
     for session, part in pairs.groupby("session", sort=False):
         difference = (part["probability_per_trial"] - part["probability_per_trial_other"]).to_numpy()

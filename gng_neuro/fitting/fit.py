@@ -14,13 +14,31 @@ from gng_neuro.fitting.ml import fit_ml
 from gng_neuro.fitting.result import Fit, label, point_estimates
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.declaration import Model
-from gng_neuro.models.program import build_program, log_likelihoods
-from gng_neuro.models.sequences import Restart, encode
+from gng_neuro.models.kernel import TRACED
+from gng_neuro.models.lanes import STRIDE
+from gng_neuro.models.program import build_program, log_likelihoods, run_trace
+from gng_neuro.models.sequences import Restart, Sequences, encode
 from gng_neuro.models.simulation import ParameterValues, parameter_matrix
 from gng_neuro.trials.reading import as_trials
 
 logger = logging.getLogger(__name__)
 Method = Literal["em", "ml", "mcmc"]
+
+
+def _check_rule(model: Model, sequences: Sequences) -> None:
+    """The likelihood kernel takes NaN for an impossible choice, which would hide a fault in a user's rule."""
+    learner, rng = int(sequences.n_scored.argmax()), np.random.default_rng(0)
+    values = np.array([rng.normal(*parameter.prior, 64) for parameter in model.parameters])
+    program, matrix = build_program(model, traced=True), sequences[learner]
+    trace = np.zeros((len(matrix), program.n_traced, STRIDE))
+    run_trace(program, matrix, sequences.n_cues[learner], values, trace)
+    if len(faults := np.argwhere(np.isnan(trace[:, TRACED.index("p_go")]))):
+        trial, lane = faults[0]
+        at = dict(zip(model.parameter_names, model.to_natural(values.T)[lane].round(3).tolist(), strict=True))
+        raise InputError(
+            f"The rule of '{model.name}' gives log-odds that are infinite or not a number on trial {trial + 1} "
+            f"with {at}. Look for a division by zero, or the logarithm of a value that is not positive."
+        )
 
 
 def fit(
@@ -58,6 +76,7 @@ def fit(
     sequences = encode(trials, restart)
     if not sequences.n_scored.any():
         raise InputError("No trial has a known action. Name the column with --column action=NAME.")
+    _check_rule(model, sequences)
     with threadpool_limits(1):
         if method == "ml":
             found = fit_ml(model, sequences, seed, n_jobs)

@@ -162,7 +162,7 @@ class Model:
         return np.stack([item.to_natural(values[:, k]) for k, item in enumerate(self.parameters)], axis=1)
 
     def variant(self, name: str, *add: Parameter, description: str = "", **ties: Tie) -> Self:
-        """Derive a model: add or replace parameters, and tie or fix those of the rule.
+        """Derive a model: add or replace parameters, and tie or fix its own or those of the rule.
 
         Parameters that nothing uses any more are dropped.
 
@@ -173,9 +173,17 @@ class Model:
         <Model rl-no-lapse: sensitivity, learning_rate, pavlovian_bias, go_bias>
         """
         added = {parameter.name: parameter for parameter in add}
-        merged = {key: tie for key, tie in self.ties.items() if key not in added} | ties
-        tied = [merged.get(key, key) for key in self.rule.parameters]
-        used = [part for tie in tied for part in (tie if isinstance(tie, tuple) else (tie,))]
+        for key in ties:
+            check_choice("parameter", key, dict.fromkeys([*self.parameter_names, *self.rule.parameters]))
+
+        def parts(tie: Tie) -> tuple[float | str, ...]:
+            return tie if isinstance(tie, tuple) else (tie,)
+
+        merged: dict[str, Tie] = {}
+        for key in self.rule.parameters:
+            before = (key,) if key in added or key in ties else self.factors(key)
+            merged[key] = tuple(new for old in before for new in parts(ties.get(str(old), old)))
+        used = [part for tie in merged.values() for part in parts(tie)]
         known = {parameter.name: parameter for parameter in self.parameters} | added
         kept = [known[key] for key in dict.fromkeys([*used, *added]) if isinstance(key, str) and key in known]
         return replace(self, name=name, parameters=tuple(kept), ties=merged, description=description)

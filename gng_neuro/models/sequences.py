@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.errors import InputError, check_choice, listing
-from gng_neuro.trials.schema import LEARNER, natural_key, require_columns, time_order
+from gng_neuro.trials.schema import LEARNER, require_columns, time_order
+from gng_neuro.trials.sessions import session_key
 
 # Columns of the trial matrix. Under simulation, BETTER_GO and BETTER_NOGO hold the chance of the better outcome.
 CUE, WIN, ACTION, OUTCOME, SCORED, LEARNS, RESTART, BETTER_GO, BETTER_NOGO = range(9)
@@ -53,9 +54,9 @@ class Sequences:
 
     @property
     def sessions(self) -> dict[str, np.ndarray]:
-        """The learners of each session, with sessions in natural order."""
+        """The learners of each session, with sessions in time order."""
         members = self.learners.groupby("session").indices
-        return {session: members[session] for session in sorted(members, key=natural_key)}
+        return {session: members[session] for session in sorted(members, key=session_key)}
 
     @property
     def n_scored(self) -> np.ndarray:

@@ -11,7 +11,7 @@ RETEST_COLUMNS = FIT_COLUMNS | {
     "lower": "Lower end of the 95% interval, not corrected for multiple tests.",
     "upper": "Upper end of that interval.",
     "n": "Participants with all that the row needs. Joint fits also use those with one session.",
-    "p": "P-value, not corrected; two-sided except for the F test of an ICC.",
+    "p": "P-value, not corrected; two-sided but for ICCs. In joint fits, twice the posterior tail beyond 0.",
     "n_tests": "Tests in the row's family.",
     "p_corrected": "P-value with Bonferroni's correction for that family.",
     "n_returned": "Participants of the first session who also have this one.",

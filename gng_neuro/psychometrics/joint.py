@@ -18,7 +18,7 @@ from gng_neuro.fitting.mcmc import run_chains
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.sequences import Restart, encode
-from gng_neuro.psychometrics.measures import LEAST_PAIRS, session_order
+from gng_neuro.psychometrics.measures import LEAST_PAIRS, session_order, with_bonferroni
 from gng_neuro.trials.reading import as_trials
 
 _MOST_SESSIONS = 8
@@ -51,7 +51,10 @@ class JointFit:
         return f"<JointFit of {self.model.name}: {n_people} participants, {n_sessions} sessions, {state}>"
 
     def _table(self, draws: np.ndarray, **labels: object) -> pd.DataFrame:
-        return pd.DataFrame({"measure": self.model.parameter_names, **labels}).join(summarise(draws))
+        table = pd.DataFrame({"measure": self.model.parameter_names, **labels}).join(summarise(draws))
+        beyond = np.minimum((draws > 0).sum(axis=(0, 1)), (draws < 0).sum(axis=(0, 1)))
+        table["p"] = np.minimum(2 * (beyond + 1) / (draws[..., 0].size + 1), 1.0)
+        return with_bonferroni(table, list(labels))
 
     def _by_pair(self, quantity: Any) -> pd.DataFrame:
         parts, sessions = [], self.present.columns
@@ -80,7 +83,7 @@ class JointFit:
             for term, draws in levels.items()
             for s, session in enumerate(self.present.columns)
         ]
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat(parts, ignore_index=True).drop(columns=["p", "n_tests", "p_corrected"])
 
     @property
     def effects(self) -> pd.DataFrame:

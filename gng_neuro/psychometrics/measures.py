@@ -1,6 +1,5 @@
 """The measures of each participant and session, and their pairing across sessions."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -10,11 +9,9 @@ import pandas as pd
 from gng_neuro.errors import InputError, check_choice, listing, suggestion
 from gng_neuro.fitting.result import Fit
 from gng_neuro.psychometrics.performance import pavlovian_index
-from gng_neuro.trials.schema import LEARNER, natural_key
+from gng_neuro.trials.schema import LEARNER
+from gng_neuro.trials.sessions import session_key
 
-# Labels whose order in time is not their alphabetical one.
-_TIME_WORDS = {"baseline": -2, "pre": -1, "pretest": -1, "before": -1, "test": -1, "post": 1, "posttest": 1}
-_TIME_WORDS |= {"after": 1, "retest": 1, "followup": 2}
 LEAST_PAIRS = 5
 
 
@@ -29,10 +26,7 @@ def session_order(trials: pd.DataFrame, chosen: Sequence[str] = ()) -> list[str]
     members = trials.groupby("session")["subject"].agg(set)
     for session in chosen:
         check_choice("session", session, members.index)
-    order = list(dict.fromkeys(chosen)) or sorted(
-        members.index,
-        key=lambda label: (_TIME_WORDS.get(re.sub(r"[\W_]", "", label.lower()), 0), natural_key(label)),
-    )
+    order = list(dict.fromkeys(chosen)) or sorted(members.index, key=session_key)
     if len(order) < 2:
         raise InputError(
             f"Retest analyses need two or more sessions, and the trials have one ({order[0]}). "

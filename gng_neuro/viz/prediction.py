@@ -45,6 +45,7 @@ def plot_learning_curves(summary: pd.DataFrame, ax: Axes | None = None) -> Any:
         if "simulated" in part:
             ax.plot(part["exposure"], part["simulated"], color=colour, linestyle="--", linewidth=1.8)
     ax.set(xlabel="Exposure to the cue", ylabel="Accuracy (share correct)", ylim=(0, 1.02))
+    ax.locator_params(axis="x", integer=True)
     ax.set_title(f"n = {summary['n'].max()}", loc="right", fontsize="small")
     ax.legend(frameon=False, fontsize="small", loc="lower right", ncols=2)
     return ax.figure

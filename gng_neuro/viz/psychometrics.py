@@ -57,10 +57,12 @@ def plot_pair(
             "linewidths": 0,
         }
         ax.scatter(
-            rows.iloc[:, 0], rows.iloc[:, 1], s=11, alpha=0.5, label=f"{level} (n = {len(rows)})", **style
+            rows.iloc[:, 0], rows.iloc[:, 1], s=12, alpha=0.7, label=f"{level} (n = {len(rows)})", **style
         )
     if len(both) >= 20 and np.linalg.matrix_rank(np.cov(x, y)) == 2:
-        grid = np.array(np.meshgrid(*(np.linspace(values.min(), values.max(), 40) for values in (x, y))))
+        grid = np.array(
+            np.meshgrid(*(np.linspace(-0.05, 1.05, 40) * np.ptp(values) + values.min() for values in (x, y)))
+        )
         ax.contour(
             *grid,
             gaussian_kde([x, y])(grid.reshape(2, -1)).reshape(40, 40),

@@ -6,7 +6,17 @@ from gng_neuro.workflows.steps import versions
 
 #: Rises when a file or column of the results changes its meaning or goes away.
 FORMAT_VERSION = 1
-_OUTSIDE_BIDS = ["*.html", "*.npz", "settings.toml", "figures", "figures/", "group", "group/"]
+_OUTSIDE_BIDS = [
+    "*.html",
+    "*.npz",
+    "*_statmap.*",
+    "fsl",
+    "settings.toml",
+    "figures",
+    "figures/",
+    "group",
+    "group/",
+]
 
 
 def write_provenance(folder: Folder, settings: Settings) -> None:

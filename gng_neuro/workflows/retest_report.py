@@ -62,13 +62,13 @@ def findings(result: Retest) -> list[str]:
         f"{row['upper']:.2f}) between the sessions, and its separate estimates {separate[name]:.2f}."
         for name, row in by_method.loc["joint"].iterrows()
     ]
-    joint = change[change["method"] == "joint"]
-    moved = {"rose": joint["measure"][joint["lower"] > 0], "fell": joint["measure"][joint["upper"] < 0]}
+    clear = change[(change["method"] == "joint") & (change["p_corrected"] < 0.05)]
+    moved = {"rose": clear["measure"][clear["estimate"] > 0], "fell": clear["measure"][clear["estimate"] < 0]}
     said = "; ".join(f"{', '.join(names)} {verb}" for verb, names in moved.items() if len(names))
     return [
         f"{n} participants have both session {first} and session {second}.",
         *found,
-        f"Group means whose change has a 95% interval without 0: {said or 'none'}.",
+        f"Group means that changed, after correction for the number of parameters: {said or 'none'}.",
         result.clusters.verdict,
     ]
 
@@ -87,7 +87,14 @@ def retest_sections(result: Retest, folder: Folder) -> list[Section]:
     first, second = reliability[["first", "second"]].iloc[0]
 
     def tables(*names: str, folded: bool = True) -> list[Block]:
-        return [Table(result[name], _CAPTIONS[name], folded) for name in names if name in result.tables]
+        blocks: list[Block] = []
+        for name in [name for name in names if name in result.tables]:
+            table, caption = result[name], _CAPTIONS[name]
+            parts = list(table.groupby("method", sort=False)) if name == "change" else [("", table)]
+            for method, rows in parts:
+                shown = rows.dropna(axis=1, how="all").drop(columns=["n_tests", "ess_tail"], errors="ignore")
+                blocks.append(Table(shown, f"{caption} ({method})" if method else caption, folded))
+        return blocks
 
     behaviour = tables("attendance", folded=False)
     if "performance" in result.tables:

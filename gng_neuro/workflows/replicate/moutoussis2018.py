@@ -48,7 +48,8 @@ _GUIDE = [
 ]
 
 
-def _stored_fits(path: Path, index: pd.Series) -> pd.DataFrame:
+def stored_fits(path: Path, index: pd.Series) -> pd.DataFrame:
+    """The authors' estimates on the transformed scale, with the descriptive `index`, by participant and session."""
     model, table = get_model(_MODELS[0]), with_types(read_table(path), LEARNER)
     require_columns(table, [*LEARNER, *model.parameter_names, "log_evidence"], str(path))
     table = table.set_index(LEARNER)
@@ -156,7 +157,7 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
         default["left_out_probability_followup"] = predicted[_MODELS[0], "followup"]
         published = {"retest_descriptive_index_rho": default["retest_descriptive_index_rho"]}
         if files["authors_fits.tsv"]:
-            stored = _stored_fits(files["authors_fits.tsv"], result.measures["pavlovian_index"])
+            stored = stored_fits(files["authors_fits.tsv"], result.measures["pavlovian_index"])
             published = claims_from(stored, covariates, seed)
             sections = _stored_sections(stored, folder, seed) + sections
         claims = pd.DataFrame(

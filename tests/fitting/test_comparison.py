@@ -1,0 +1,96 @@
+import numpy as np
+import pandas as pd
+import pytest
+from groupBMC.groupBMC import GroupBMC
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import gng_neuro as gng
+from gng_neuro.fitting.prediction import predict_left_out, summarise_check
+from gng_neuro.fitting.selection import random_effects
+
+
+@given(st.integers(0, 1000), st.integers(2, 5), st.integers(2, 60))
+def test_random_effects_agree_with_groupbmc(seed, n_models, n_participants):
+    evidence = np.random.default_rng(seed).normal(np.linspace(0, 1, n_models), 3, (n_participants, n_models))
+    ours = random_effects(pd.DataFrame(evidence))
+    theirs = GroupBMC(evidence.T, np.ones(n_models), max_iter=2000, tolerance=1e-12).get_result()
+    np.testing.assert_allclose(ours["frequency"], theirs.frequency_mean, atol=1e-3)
+    np.testing.assert_allclose(ours["pxp"], theirs.protected_exceedance_probability, atol=3e-3)
+
+
+def test_equal_evidence_gives_one_in_k_and_missing_evidence_is_refused():
+    np.testing.assert_allclose(random_effects(pd.DataFrame(np.full((20, 4), -70.0)))["pxp"], 0.25)
+    with pytest.raises(gng.InputError, match="no evidence"):
+        random_effects(pd.DataFrame([[0.0, np.nan]]))
+
+
+def test_ibic_by_hand_and_different_trials_are_refused(simulated):
+    fits = [gng.fit(simulated, name) for name in ("rw", "rl")]
+    table = gng.compare(fits)
+    np.testing.assert_allclose(
+        table["ibic"], [-2 * f.log_evidence + 2 * k * np.log(960) for f, k in zip(fits, (3, 5), strict=True)]
+    )
+    assert table["pxp"][1] > 0.9
+    with pytest.raises(gng.InputError, match="different trials"):
+        gng.compare([fits[0], gng.fit(simulated.iloc[1:], "rl")])
+
+
+def test_paired_comparison_by_hand():
+    gain = np.array([3.0, 1, 2, 4, 5, -1.5, -2.5, -3.5] * 10)
+    base = pd.DataFrame(
+        {"subject": np.tile(np.arange(80).astype(str), 2), "session": np.repeat(["post", "pre"], 80)}
+    )
+    tables = [
+        base.assign(model=name, n_trials=100, log_evidence=values, probability_per_trial=np.exp(values / 100))
+        for name, values in {"a": np.tile(gain, 2) - 60, "b": np.full(160, -60.0)}.items()
+    ]
+    table = gng.paired_comparison(tables[0], tables[1].sample(frac=1, random_state=0)).set_index("session")
+    difference = np.exp((gain - 60) / 100) - np.exp(-0.6)
+    assert table.loc["pre", ["difference", "share_better", "p"]].tolist() == pytest.approx(
+        [difference.mean(), 5 / 8, stats.wilcoxon(gain).pvalue]
+    )
+    assert table.loc["pre", "upper"] - difference.mean() == pytest.approx(
+        1.96 * stats.sem(difference), rel=0.15
+    )
+    assert np.isnan(table.loc["pre", "p_consistency"])
+    assert table.loc["post", "p_consistency"] < 1e-10
+
+
+def test_rotating_by_reweighting_equals_leaving_a_trial_out(simulated):
+    def chances(left_out):
+        return predict_left_out(simulated, gng.get_model("rl"), left_out, 300, "session", 0, None)
+
+    rotated, single = chances("each"), chances([30]).dropna()
+    assert (simulated["trial"][single.index] == 30).all()
+    assert len(single) == 5  # the other seven learned the prior
+    np.testing.assert_allclose(rotated[single.index], single, atol=0.02)
+    fitted = gng.fit(simulated, "rl").regressors()
+    in_sample = np.log(fitted["p_go"].where(fitted["action"] == "go", 1 - fitted["p_go"]))[rotated.notna()]
+    assert np.log(rotated).mean() < in_sample.mean() - 0.01
+
+
+def test_predictive_check_exposes_a_model_without_the_bias():
+    parameters = {"pavlovian_bias": 1.0, "sensitivity": 4.0, "go_bias": 0.0}
+    trials = gng.simulate("rl", n_participants=20, parameters=parameters).trials
+    gaps = {}
+    for model in ("rl", "rw"):
+        table = summarise_check(gng.predictive_check(gng.fit(trials, model)))
+        gaps[model] = (table["observed"] - table["simulated"]).abs().max()
+    assert gaps["rl"] < 0.05 < 0.1 < gaps["rw"]
+
+
+def test_recovery_finds_parameters_and_models(tmp_path):
+    result = gng.recover(["rw", "rl"], n_participants=25, n_studies=2, out=tmp_path, n_jobs=1)
+    assert result.parameters.set_index(["model", "parameter"]).loc[("rl", "go_bias"), "r"] > 0.85
+    assert result.parameters["coverage"].mean() == pytest.approx(0.95, abs=0.06)
+    assert result.confusion.query("simulated == fitted")["share_of_studies"].tolist() == [1, 1]
+    assert (tmp_path / "figures/confusion.svg").exists()
+
+
+@pytest.mark.parametrize("population", ["bimodal", "uniform"])
+def test_recovery_on_own_trials_under_a_wrong_prior(population, simulated):
+    result = gng.recover(["rw-go-bias"], simulated, n_studies=2, population=population, n_jobs=1)
+    assert set(result.values["subject"]) == set(simulated["subject"])
+    assert result.parameters.set_index("parameter").loc["go_bias", "r"] > 0.6
