@@ -120,9 +120,8 @@ def _secondary(
         and table[rival].notna().any()
         and rival not in [signal, result.by, *options["covariates"]]
     ):
-        found[f"{signal}_by_{rival}"] = quantile_analysis(
-            table, signal, split=result.split, **dict(options, by=rival)
-        )
+        changed: dict[str, Any] = options | {"by": rival}
+        found[f"{signal}_by_{rival}"] = quantile_analysis(table, signal, split=result.split, **changed)
     return found
 
 
