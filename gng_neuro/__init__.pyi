@@ -14,6 +14,7 @@ from .fmri.responses import extract_responses as extract_responses
 from .fmri.responses import trial_images as trial_images
 from .fmri.run import BoldRun as BoldRun
 from .fmri.settings import FmriSettings as FmriSettings
+from .models.catalog import describe_models as describe_models
 from .models.catalog import get_model as get_model
 from .models.catalog import register_model as register_model
 from .models.declaration import Model as Model
@@ -33,6 +34,7 @@ from .workflows.recover import recover as recover
 from .workflows.replicate.papers import replicate as replicate
 from .workflows.retest import retest as retest
 from .workflows.run import run as run
+from .workflows.settings import init as init
 from .workflows.settings import load_settings as load_settings
 
 __version__: str

@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+import signal
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -28,7 +29,17 @@ Config = Annotated[Path | None, Option(help="Settings file; `gng-neuro init` wri
 Several = list[str] | None
 Seed = Annotated[int | None, Option(min=0, help="Fixes every random step.")]
 Jobs = Annotated[int | None, Option("--n-jobs", "--n_jobs", min=1, help="Cores to use; by default all.")]
-Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler.")]
+Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler, or slurm.")]
+Models = Annotated[
+    Several, Option("--model", help="A model; repeat for several. `gng-neuro models` lists them.")
+]
+Method = Annotated[str | None, Option(help="em (the default), ml or mcmc.")]
+Restart = Annotated[
+    str | None, Option(help="Start learning afresh in each session (the default), run or block.")
+]
+Design = Annotated[str, Option(help="moutoussis2018, cavanagh2013 or guitartmasip2012.")]
+Participants = Annotated[int, Option("--participants", min=1, help="Number of participants.")]
+OwnTrials = Annotated[list[Path] | None, Argument(help="Your own trials, to use in place of a design.")]
 
 
 def _reading_option(name: str, metavar: str, text: str) -> Any:
@@ -101,6 +112,25 @@ def reads_trials(command: Callable[..., None]) -> Callable[..., None]:
     return with_options
 
 
+def _own_trials(sources: list[Path] | None, settings: Any, design: str) -> Any:
+    return gng.read_trials(*sources, **settings.trials.model_dump(exclude_unset=True)) if sources else design
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gng-neuro {gng.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    debug: Annotated[bool, Option("--debug", help="Log the traceback of each failure.")] = False,
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("gng_neuro").setLevel(logging.DEBUG if debug else logging.INFO)
+
+
 def _finish(out: Path, summary: object = "", failures: list[str] | None = None) -> None:
     if summary_text := str(summary):
         print(summary_text)
@@ -154,14 +184,18 @@ def fit(
     trials: dict[str, Any],
     sources: Sources,
     out: Out,
-    model: Annotated[list[str] | None, Option(help="A model to fit; repeat for several.")] = None,
-    method: Annotated[str | None, Option(help="em (the default), ml or mcmc.")] = None,
+    models: Models = None,
+    method: Method = None,
+    restart: Restart = None,
+    left_out: Annotated[Several, Option(help="Also predict this left-out trial number, or each.")] = None,
     config: Config = None,
     seed: Seed = None,
     n_jobs: Jobs = None,
 ) -> None:
     """Fit and compare models, and write their trial-wise regressors."""
-    settings = gng.load_settings(config, seed=seed, trials=trials, fit={"models": model, "method": method})
+    options = {"models": models, "method": method, "restart": restart}
+    predicted = {"left_out": "each" if left_out == ["each"] else left_out}
+    settings = gng.load_settings(config, seed=seed, trials=trials, fit=options | predicted)
     _finish(out / "report.html", gng.fit_study(sources, out, settings, n_jobs=n_jobs))
 
 
@@ -169,9 +203,7 @@ def fit(
 @reads_trials
 def convert(trials: dict[str, Any], sources: Sources, out: Out, config: Config = None) -> None:
     """Write trials from any source as a behavioural BIDS data set."""
-    from gng_neuro.workflows.convert import convert as convert_trials
-
-    convert_trials(sources, out, gng.load_settings(config, trials=trials))
+    gng.convert(sources, out, gng.load_settings(config, trials=trials))
     _finish(out)
 
 
@@ -192,6 +224,123 @@ def quantiles(
     options = {"by": by, "covariates": covariate, "n_bins": bins, "binning": binning}
     settings = gng.load_settings(config, seed=seed, quantiles=options)
     _finish(out / "report.html", gng.quantile_study(table, out, signal, split, settings))
+
+
+@app.command()
+@reads_trials
+def retest(
+    trials: dict[str, Any],
+    sources: Sources,
+    out: Out,
+    model: Annotated[str | None, Option(help="The model; by default valenced-learning.")] = None,
+    covariates: Annotated[str | None, Option(help="A table with a row per participant.")] = None,
+    session: Annotated[Several, Option(help="A session to use; repeat in time order.")] = None,
+    restart: Restart = None,
+    config: Config = None,
+    seed: Seed = None,
+    n_jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Reliability, change, validity and clusters across sessions."""
+    options = {"model": model, "covariates": covariates, "sessions": session}
+    settings = gng.load_settings(config, seed=seed, trials=trials, retest=options, fit={"restart": restart})
+    _finish(out / "report.html", gng.retest(sources, out, settings, n_jobs=n_jobs, scheduler=scheduler))
+
+
+@app.command()
+@reads_trials
+def simulate(
+    trials: dict[str, Any],
+    out: Out,
+    sources: OwnTrials = None,
+    model: Annotated[str, Option(help="The model that plays.")] = "adaptive-bayesian",
+    design: Design = "guitartmasip2012",
+    n_participants: Participants = 30,
+    parameter: Annotated[
+        Several, Option(metavar="NAME=VALUE", help="Fix a parameter; others are drawn.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Simulate trials from a model."""
+    from gng_neuro.workflows.recover import write_simulation
+
+    plan = _own_trials(sources, gng.load_settings(trials=trials), design)
+    values: dict[str, Any] = dict(_pairs(parameter, "--parameter", "NAME=VALUE"))
+    simulation = gng.simulate(model, plan, n_participants=n_participants, parameters=values, seed=seed or 0)
+    write_simulation(simulation, out)
+    _finish(out / "simulated_trials.tsv")
+
+
+@app.command()
+@reads_trials
+def recover(
+    trials: dict[str, Any],
+    out: Out,
+    sources: OwnTrials = None,
+    models: Models = None,
+    method: Method = None,
+    design: Design = "guitartmasip2012",
+    n_participants: Participants = 30,
+    studies: Annotated[int, Option(help="Simulated studies per model.")] = 4,
+    population: Annotated[str, Option(help="True values: gaussian, bimodal or uniform.")] = "gaussian",
+    config: Config = None,
+    seed: Seed = None,
+    n_jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """See how well parameters and models come back from simulated data."""
+    settings = gng.load_settings(config, seed=seed, trials=trials, fit={"models": models, "method": method})
+    options: dict[str, Any] = {
+        "n_participants": n_participants,
+        "n_studies": studies,
+        "population": population,
+    }
+    plan = _own_trials(sources, settings, design)
+    result = gng.recover(None, plan, **options, out=out, config=settings, n_jobs=n_jobs, scheduler=scheduler)
+    _finish(out / "report.html", result)
+
+
+@app.command()
+def plan(
+    out: Out,
+    model: Annotated[
+        str, Option(help="A model, or a saved fit (.npz) of a pilot study.")
+    ] = "valenced-learning",
+    trials: Annotated[list[int] | None, Option(help="Trials per session; repeat for several.")] = None,
+    n_participants: Participants = 100,
+    stability: Annotated[float, Option(help="True correlation between sessions.")] = 0.7,
+    contingency: Annotated[float, Option(help="Chance of the better outcome when correct.")] = 0.8,
+    config: Config = None,
+    seed: Seed = None,
+    n_jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Simulate the retest reliability to expect from a number of trials and participants."""
+    table = gng.plan(
+        gng.load_fit(model) if model.endswith(".npz") else model,
+        *([trials] if trials else []),
+        n_participants=n_participants,
+        stability=stability,
+        contingency=contingency,
+        out=out,
+        config=gng.load_settings(config, seed=seed),
+        n_jobs=n_jobs,
+        scheduler=scheduler,
+    )
+    _finish(out / "report.html", table.round(2).to_string(index=False))
+
+
+@app.command()
+def models(name: Annotated[str | None, Argument(help="A model to show in full.")] = None) -> None:
+    """List the models, or show one's equations, parameters and regressors."""
+    print(gng.describe_models(name))
+
+
+@app.command()
+def init(path: Annotated[Path, Argument(help="The file to write.")] = Path("gng-neuro.toml")) -> None:
+    """Write a commented settings file."""
+    gng.init(path)
+    print(f"Wrote {path}. Edit it, and pass it with --config.")
 
 
 @app.command()
@@ -223,12 +372,14 @@ def _spread_labels(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Faults in the input end it with a message and exit status 2."""
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("gng_neuro").setLevel(logging.INFO)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         app(_spread_labels(arguments), prog_name="gng-neuro")
-    except InputError as error:
+    except SystemExit as stop:
+        if stop.code == 128 + signal.SIGINT:
+            print("Stopped. Finished steps are kept: run the same command to go on.", file=sys.stderr)
+        raise
+    except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         if options := getattr(error, "options", ""):
             print(f"The whole command:\n  gng-neuro {shlex.join(arguments)} {options}", file=sys.stderr)

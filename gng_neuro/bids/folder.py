@@ -147,7 +147,6 @@ class Folder:
             dtype=kinds,
             na_values=["n/a"],
             keep_default_na=False,
-            float_precision="round_trip",
         )
         for column in table.select_dtypes("str"):
             if table[column].drop_duplicates().str.startswith("'").any():

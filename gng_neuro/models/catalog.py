@@ -3,6 +3,7 @@
 from gng_neuro.errors import InputError, check_choice
 from gng_neuro.models import bayesian, reinforcement
 from gng_neuro.models.declaration import Model
+from gng_neuro.models.regressors import regressor_meanings
 
 MODELS = {model.name: model for model in [*reinforcement.MODELS, *bayesian.MODELS]}
 _SHIPPED = frozenset(MODELS)
@@ -39,3 +40,25 @@ def register_model(model: Model) -> None:
 def registered_models() -> list[Model]:
     """The models that users have registered in this process."""
     return [model for name, model in MODELS.items() if name not in _SHIPPED]
+
+
+def describe_models(model: str | Model | None = None) -> str:
+    """A list of the models, or one model's equations, parameters and regressors, as Markdown."""
+    if model is None:
+        lines = [
+            f"- `{m.name}`: {m.description}.\n  Parameters: {', '.join(m.parameter_names)}."
+            for m in MODELS.values()
+        ]
+        return "\n".join([*lines, "", f"Add `{_SIGNED}` to a name to let `pavlovian_bias` take either sign."])
+    model = get_model(model)
+    parameters = [
+        f"- `{p.name}`: {p.meaning}. Fitted on the {p.transform} scale, with a declared prior of "
+        f"{p.prior[0]:g} ± {p.prior[1]:g}; under ml, from {p.bounds[0]:g} to {p.bounds[1]:g}."
+        for p in model.parameters
+    ]
+    regressors = [f"- `{name}`: {meaning}" for name, meaning in regressor_meanings(model).items()]
+    about = f"{model.description} ({model.citation})." if model.citation else model.description
+    equations = f"```text\n{model.rule.equations}\n```"
+    return "\n\n".join(
+        [about, equations, "Parameters:", "\n".join(parameters), "Regressors:", "\n".join(regressors)]
+    )

@@ -55,7 +55,7 @@ def parameter_matrix(model: Model, values: ParameterValues, learners: pd.DataFra
         raise InputError(f"The model '{model.name}' needs a value for {listing(missing)}.")
     matrix = np.empty((len(learners), len(model.parameters)))
     for index, parameter in enumerate(model.parameters):
-        given = np.asarray(values[parameter.name], dtype=float).ravel()
+        given = pd.to_numeric(np.ravel(values[parameter.name]), errors="coerce")
         if len(given) not in (1, len(learners)):
             raise InputError(f"'{parameter.name}' has {len(given)} values. Give 1 or {len(learners)}.")
         matrix[:, index] = given
@@ -63,7 +63,7 @@ def parameter_matrix(model: Model, values: ParameterValues, learners: pd.DataFra
         usable = np.isfinite(matrix[:, index]) & (matrix[:, index] >= low) & (matrix[:, index] <= high)
         if not usable.all():
             raise InputError(
-                f"'{parameter.name}' is missing or outside {low} to {high} for "
+                f"'{parameter.name}' is not a number within {low} to {high} for "
                 f"{listing(learners['subject'][~usable])}. Give values on the natural scale."
             )
     return matrix

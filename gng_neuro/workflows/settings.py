@@ -87,7 +87,9 @@ def _toml_value(value: Any) -> str:
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if isinstance(value, list):
         return f"[{', '.join(map(_toml_value, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace(
+        "\x7f", "\\u007f"
+    )  # JSON's scalars are TOML's but for DEL
 
 
 def to_toml(settings: Options) -> str:
@@ -101,3 +103,12 @@ def to_toml(settings: Options) -> str:
         lines += textwrap.wrap(field.description or "", 100, initial_indent="# ", subsequent_indent="# ")
         lines.append(f"# {name} =" if value is None else f"{name} = {_toml_value(values[name])}")
     return "\n".join([*lines, ""]) + "".join(sections)
+
+
+def init(path: str | Path = "gng-neuro.toml") -> None:
+    """Write every setting with its default and its explanation, unless the file exists."""
+    try:
+        with Path(path).open("x", encoding="utf-8") as file:
+            file.write(to_toml(Settings()))
+    except OSError as error:
+        raise InputError(f"{path} cannot be created: {error.strerror}. Choose another name.") from None

@@ -120,11 +120,11 @@ def _on_dask(
                 yield labels[future], None, "It killed several workers, most likely for lack of memory."
 
 
-def slurm_cluster(settings: SlurmSettings) -> Any:
+def slurm_cluster(settings: SlurmSettings, **more: Any) -> Any:
     """A Dask cluster whose SLURM jobs each run one single-threaded worker per core."""
     from dask_jobqueue import SLURMCluster
 
-    options = settings.model_dump(exclude={"jobs"}, exclude_none=True)
+    options = settings.model_dump(exclude={"jobs"}, exclude_none=True) | more
     return SLURMCluster(
         processes=settings.cores, job_script_prologue=["export NUMBA_NUM_THREADS=1"], **options
     )

@@ -1,0 +1,38 @@
+"""A small simulated study with EEG and fMRI, and ways to run it."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+QUICK = {
+    "fit": {"models": ["rw"], "regressors_from": "rw"},
+    "quantiles": {"by": "q_go", "robustness": False},
+    "eeg": {"blinks": "none"},
+}
+ROOT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def start(*arguments, **options):
+    """Start the command line in its own process group."""
+    command = [Path(sys.executable).with_name("gng-neuro"), *map(str, arguments)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, start_new_session=True, env=ENVIRONMENT, **pipes, **options)
+
+
+def finish(process):
+    """Wait for a process that must succeed."""
+    printed = process.communicate(timeout=300)[0]
+    assert process.returncode == 0, printed
+
+
+def tables(out):
+    """The bytes of every table of a results folder."""
+    found = {
+        str(path.relative_to(out)): path.read_bytes()
+        for path in out.rglob("*.tsv")
+        if ".gng_neuro" not in path.parts
+    }
+    assert "group/tests.tsv" in found
+    return found
