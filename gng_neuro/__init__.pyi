@@ -22,7 +22,12 @@ from .models.declaration import Parameter as Parameter
 from .models.declaration import Rule as Rule
 from .models.simulation import simulate as simulate
 from .psychometrics.joint import fit_jointly as fit_jointly
+from .stats.bayes import jzs_bayes_factor as jzs_bayes_factor
+from .stats.confounds import confound_checks as confound_checks
+from .stats.quantiles import QuantileResult as QuantileResult
+from .stats.quantiles import go_bias_analysis as go_bias_analysis
 from .stats.quantiles import quantile_analysis as quantile_analysis
+from .stats.robustness import robustness as robustness
 from .trials.designs import Design as Design
 from .workflows.convert import convert as convert
 from .workflows.demo import demo as demo

@@ -217,12 +217,16 @@ def quantiles(
     covariate: Annotated[list[str] | None, Option(help="A trial-wise column to partial out.")] = None,
     bins: Annotated[int | None, Option(help="Number of bins; by default 5.")] = None,
     binning: Annotated[str | None, Option(help="full (the default) or authors.")] = None,
+    column: Annotated[
+        Several, Option(metavar="ROLE=NAME", help="Name the subject, session or trial column.")
+    ] = None,
     config: Config = None,
     seed: Seed = None,
 ) -> None:
     """Relate any signal to any regressor, with a test that drift cannot fool."""
     options = {"by": by, "covariates": covariate, "n_bins": bins, "binning": binning}
-    settings = gng.load_settings(config, seed=seed, quantiles=options)
+    columns = dict(_pairs(column, "--column", "ROLE=NAME"))
+    settings = gng.load_settings(config, seed=seed, quantiles=options, trials={"columns": columns})
     _finish(out / "report.html", gng.quantile_study(table, out, signal, split, settings))
 
 

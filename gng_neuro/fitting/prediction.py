@@ -153,4 +153,4 @@ def summarise_check(check: pd.DataFrame, by: Sequence[str] = ("condition",)) -> 
         .mean()
         .groupby(list(by), observed=True)
     )
-    return own.mean().join(own.sem(), rsuffix="_sem").assign(n=own["observed"].count()).reset_index()
+    return own.mean().join(own.sem().add_suffix("_sem")).assign(n=own["observed"].count()).reset_index()

@@ -25,7 +25,7 @@ MOST_COLUMNS = 5_000
 TEXT_FILES = (".csv", ".tsv", ".txt", ".dat", ".tab")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _HEAD = 100  # rows that are searched for the separator and the header
-# With more to choose from, a few accents among many digits make UTF-8 lose to a code page.
+# The first that fits is taken: by the library's own ranking, a few accents among digits make UTF-8 lose.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
 Rows = Iterator[tuple[int, list[str]]]
@@ -77,7 +77,8 @@ def _separator(head: list[str]) -> str:
 def _text_rows(path: Path) -> Rows:
     content = path.read_bytes()
     check_size(path, max(content.count(b"\n"), content.count(b"\r")) - 1, MOST_ROWS, "rows")
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=np.inf)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     text = unicodedata.normalize("NFC", str(decoded)).removeprefix("\ufeff")
     if decoded is None or text.startswith(("PK\x03\x04", "\x1f")) or "\0" in text:
         raise InputError(

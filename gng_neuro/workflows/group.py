@@ -13,14 +13,17 @@ from gng_neuro.bids.folder import Folder
 from gng_neuro.errors import InputError
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.regressors import regressor_meanings
+from gng_neuro.psychometrics.measures import session_order
 from gng_neuro.report.methods import methods_section
 from gng_neuro.report.page import Section, render
 from gng_neuro.stats.quantiles import QuantileResult, go_bias_analysis, has_all_conditions, quantile_analysis
 from gng_neuro.trials.reading import Reading
 from gng_neuro.trials.schema import COLUMNS, KEYS, add_columns
-from gng_neuro.workflows.fit import ModelComparison, fit_models, model_sections
+from gng_neuro.workflows import retest_report
+from gng_neuro.workflows.fit import ModelComparison, fit_models, model_sections, prediction_sections
 from gng_neuro.workflows.quantiles import SPLITS, Relations, analysis_options, report_relations
 from gng_neuro.workflows.reading import reading_section
+from gng_neuro.workflows.retest import psychometrics, read_covariates
 from gng_neuro.workflows.settings import Settings, load_settings
 from gng_neuro.workflows.steps import retire, versions
 from gng_neuro.workflows.study import Contribution, Group, Participant
@@ -110,6 +113,29 @@ def _relations(
     return found, failures
 
 
+def _has_retest(trials: pd.DataFrame, settings: Settings) -> tuple[bool, list[str]]:
+    """Whether enough participants repeat the task, and a notice if there are several sessions but too few do."""
+    if not settings.retest.enabled or trials["session"].nunique() < 2:
+        return False, []
+    try:
+        session_order(trials, settings.retest.sessions)
+    except InputError as error:
+        return False, [f"The retest analyses were left out. {error}"]
+    return True, []
+
+
+def _retest(
+    root: Path, models: ModelComparison, settings: Settings, folder: Folder, workers: Workers
+) -> Relations:
+    file, trials = settings.retest.covariate_file(root), models.fits[settings.retest.model].trials
+    covariates, notices = read_covariates(file, trials, settings.retest.use_covariates)
+    result, sections = psychometrics(models, covariates, settings, folder, "group/", workers)
+    found = retest_report.findings(result)
+    return Relations(
+        findings=found, sections=sections, methods=retest_report.METHODS, notices=notices + result.notices
+    )
+
+
 def group_level(
     folder: Folder,
     settings: Settings,
@@ -120,10 +146,9 @@ def group_level(
     failures: list[str],
 ) -> list[str]:
     """Fit the models, relate their regressors to the signals, and write the report. Return all failures."""
-    names, source = (
-        [*settings.fit.models, settings.fit.regressors_from],
-        get_model(settings.fit.regressors_from),
-    )
+    source, root = get_model(settings.fit.regressors_from), next(iter(people.values())).root
+    has_retest, retest_notices = _has_retest(reading.trials, settings)
+    names = [*settings.fit.models, source.name, *([settings.retest.model] if has_retest else [])]
     models = fit_models(reading.trials, names, settings, folder, "group/", workers.n_jobs)
     trials, meanings = models.regressors[source.name], COLUMNS | regressor_meanings(source)
     parts: list[Contribution] = []
@@ -139,20 +164,24 @@ def group_level(
 
     signals = [signal for part in parts for signal in part.signals]
     relations, failed = _relations(trials, signals, models, settings, folder, workers.n_jobs)
-    simulated = _is_simulated(next(iter(people.values())).root)
+    retest = _retest(root, models, settings, folder, workers) if has_retest else Relations()
+    simulated = _is_simulated(root)
     origin = "All data are simulated." if simulated else ""
     count = f"{len(trials)} trials of {trials['subject'].nunique()} participants were analysed."
     methods = [
         *(origin, count, *models.methods, f"Regressors came from {source.name}."),
         *(part.methods for part in parts),
         *relations.methods,
+        *retest.methods,
     ]
-    found = relations.findings + models.findings
+    found = relations.findings + retest.findings + models.findings
     sections = [
         Section("Findings", [f"{origin} {count}".strip(), *([found] if found else [])]),
         *relations.sections,
         *(section for part in parts for section in part.results),
+        *retest.sections,
         *model_sections(models, source.name, folder),
+        *prediction_sections(models, settings, folder, "group/", workers.n_jobs),
         *relations.checks,
         *(section for part in parts for section in part.quality),
         reading_section(reading),
@@ -164,6 +193,8 @@ def group_level(
         *models.notices,
         *(n for part in parts for n in part.notices),
         *relations.notices,
+        *retest_notices,
+        *retest.notices,
     ]
     title = "Simulated Go/NoGo study" if simulated else "Go/NoGo study"
     folder.write_text("report.html", render(title, sections, failures, notices))
