@@ -1,0 +1,134 @@
+"""The group's slope maps over time, frequency and scalp."""
+
+from typing import Any
+from urllib.parse import quote
+
+import mne
+import numpy as np
+import pandas as pd
+
+from gng_neuro.bids.folder import Folder
+from gng_neuro.eeg.electrodes import Places, placed
+from gng_neuro.eeg.power import map_axes
+from gng_neuro.eeg.slopes import N_PERMUTATIONS, find_clusters, group_slopes, standardised
+from gng_neuro.errors import InputError, listing
+from gng_neuro.report.page import Block, Section, Table
+from gng_neuro.stats.contrasts import LEAST_TO_PERMUTE
+from gng_neuro.stats.pairing import positions
+from gng_neuro.trials.schema import KEYS, require_columns
+from gng_neuro.viz.eeg import slope_figure
+from gng_neuro.workflows.figures import save_figure
+from gng_neuro.workflows.study import Group
+
+_MEANINGS = {
+    "frequency": "Frequency in Hz, for points of the region's map.",
+    "time": "Seconds from the event, for points of the region's map.",
+    "channel": "Electrode, for points of the scalp map of the chosen band and window.",
+    "slope": "Mean over participants of the standardised slope, slow drift included.",
+    "t": "t of the slope beyond that on other participants' regressors.",
+    "cluster": "Number of the point's cluster within its map; 0 outside clusters.",
+    "p": "The cluster's p-value, corrected within its map.",
+}
+
+
+def _shared_places(folder: Folder, sessions: list[dict[str, Any]]) -> Places:
+    """The electrodes that every session has; none if the nets differ, as their names then do not compare."""
+    shared: Places = {}
+    for index, session in enumerate(sessions):
+        with np.load(folder.root / session["maps"]) as maps:
+            own = dict(zip(maps["channels"].tolist(), maps["places"], strict=True))
+        shared = {name: place for name, place in shared.items() if name in own} if index else own
+    return shared if len({session["net"] for session in sessions}) == 1 and len(shared) > 3 else {}
+
+
+def _signals(
+    folder: Folder, sessions: list[dict[str, Any]], trials: pd.DataFrame, channels: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and map points of those `trials` that have theta, standardised within each session."""
+    places, signals = [], []
+    for session in sessions:
+        with np.load(folder.root / session["maps"]) as maps:
+            keys = pd.DataFrame({"session": session["session"], "run": maps["run"], "trial": maps["trial"]})
+            columns = pd.Index(maps["channels"]).get_indexer(channels)
+            values = np.c_[maps["time_frequency"].reshape(len(keys), -1), maps["scalp"][:, columns]]
+        position = keys.merge(trials, how="left", on=list(keys), validate="one_to_one")["position"].to_numpy()
+        if (known := ~np.isnan(position)).any():
+            places.append(position[known])
+            signals.append(standardised(values[known].astype(float)))
+    return np.concatenate(places), np.concatenate(signals)
+
+
+def _cluster_rows(points: pd.DataFrame) -> pd.DataFrame:
+    """The three strongest clusters of each map, and any other that is significant."""
+    rows = []
+    shown = points[points["cluster"].between(1, 3) | (points["p"] < 0.05)]
+    for (on_scalp, _), part in shown.groupby([shown["channel"].notna(), "cluster"]):
+        extent = (
+            listing(part["channel"], 12)
+            if on_scalp
+            else f"{part['frequency'].min():.1f} to {part['frequency'].max():.1f} Hz, "
+            f"{part['time'].min():.2f} to {part['time'].max():.2f} s"
+        )
+        kind = "Scalp" if on_scalp else "Time and frequency"
+        rows.append({"Map": kind, "Extent": extent, "Summed t": part["t"].sum(), "p": part["p"].iloc[0]})
+    return pd.DataFrame(rows)
+
+
+def slope_section(study: Group, summaries: dict[str, Any], by: str, folder: Folder) -> Section:
+    """Map the slope of power on a trial column, test it, and write the figure with its numbers."""
+    require_columns(study.trials, [by], "The map")
+    if not pd.api.types.is_numeric_dtype(study.trials[by]):
+        raise InputError(f"The column '{by}' does not hold numbers. Name another in eeg.map_regressors.")
+    trials = study.trials[KEYS].assign(position=positions(study.trials), value=study.trials[by].astype(float))
+    courses = dict(list(trials[np.isfinite(trials["value"])].sort_values("position").groupby("subject")))
+
+    def varies(subject: str) -> bool:
+        theta = folder.read_table(study.participants[subject].table_name("theta")).dropna(subset="theta")
+        return subject in courses and theta.merge(courses[subject], on=KEYS)["value"].nunique() > 1
+
+    subjects = list(filter(varies, summaries))
+    if not subjects:
+        raise InputError(f"'{by}' varies for no participant. Name another column in eeg.map_regressors.")
+    sessions = [session for subject in subjects for session in summaries[subject]["sessions"]]
+    places, settings = _shared_places(folder, sessions), study.settings.eeg
+    slopes = group_slopes(
+        [(courses[name]["position"].to_numpy(), courses[name]["value"].to_numpy()) for name in subjects],
+        lambda i: _signals(folder, summaries[subjects[i]]["sessions"], courses[subjects[i]], list(places)),
+        study.settings.seed,
+    )
+    frequency, time = np.meshgrid(*map_axes(settings), indexing="ij")
+    grid = pd.DataFrame({"frequency": frequency.ravel(), "time": time.ravel().round(6)})
+    points = pd.concat([grid, pd.DataFrame({"channel": list(places)})], ignore_index=True)
+    points = points.assign(slope=slopes.mean, t=np.nan, cluster=0, p=np.nan)
+    rows = {"Mean slope": (slopes.mean, np.zeros(len(points), bool))}
+    caption = f"Standardised slope of power on {by} in {slopes.n} participants; the window is dashed. "
+    notes: list[Block] = []
+    if slopes.t is None:
+        caption += f"It includes slow drift, and a test needs {LEAST_TO_PERMUTE} participants."
+    else:
+        tests = [find_clusters(slopes.t[:, : len(grid)].reshape(-1, *time.shape), slopes.n)]
+        if places:
+            with mne.use_log_level("error"):
+                info = placed(mne.create_info(list(places), 1.0, "eeg"), places)
+                adjacency = mne.channels.find_ch_adjacency(info, "eeg")[0]
+            tests.append(find_clusters(slopes.t[:, len(grid) :], slopes.n, adjacency))
+        points["t"] = slopes.t[0]
+        points["cluster"] = np.concatenate([labels.ravel() for labels, _ in tests])
+        points["p"] = np.concatenate([np.r_[np.nan, p][labels.ravel()] for labels, p in tests])
+        rows["t beyond drift"] = (slopes.t[0], (points["p"] < 0.05).to_numpy())
+        caption += (
+            "The upper maps include slow drift. The lower ones show what each participant's own regressor "
+            f"explains beyond other participants', with clusters at p < 0.05 marked ({N_PERMUTATIONS} "
+            "exchanges of regressors). A cluster shows that there is an effect, not where it starts or ends."
+        )
+        clusters = _cluster_rows(points)
+        notes.append(Table(clusters, "Strongest clusters") if len(clusters) else "No cluster formed.")
+    if not places:
+        notes.append("There is no scalp map, because the participants' nets differ.")
+    if left_out := [f"sub-{subject}" for subject in summaries if subject not in subjects]:
+        notes.append(
+            f"Left out, because {by} does not vary over their trials with theta: {listing(left_out)}."
+        )
+    figure = slope_figure(by, settings, rows, places, sessions[0]["region"])
+    saved = save_figure(folder, f"eeg_slopes_{quote(by, safe='')}", figure, caption, points, _MEANINGS)
+    return Section(f"EEG power by {by}, over time, frequency and scalp", [saved, *notes])
