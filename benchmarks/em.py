@@ -87,7 +87,7 @@ if __name__ == "__main__":
     sampler = Sampler(MODEL, sequences, 0, None)
     reached = sampler.sample(np.arange(len(sequences)), mean, sd, effort_for(2000, 1)).log_evidence.sum()
     print(
-        f"Laplace EM: {theirs:.1f} s, {n_iterations} iterations; its prior's evidence is {reached:.1f}, em's {evidence:.1f}"
+        f"Laplace EM: {theirs:.1f} s, {n_iterations} iterations. Evidence {reached:.1f}; em's is {evidence:.1f}."
     )
     check("  speed ratio", theirs / ours, at_least=20)
 

@@ -72,9 +72,8 @@ if __name__ == "__main__":
     chains, their_time = fastest(lambda: nuts(fit))
     theirs = summary(chains)
     print(pd.concat({"mcmc": ours, "NUTS": theirs}, axis=1).round(3).to_string())
-    print(
-        f"mcmc: {our_time:.1f} s, worst ESS {ours['ess_bulk'].min():.0f}. NUTS: {their_time:.1f} s, {theirs['ess_bulk'].min():.0f}."
-    )
+    for name, table, seconds in [("mcmc", ours, our_time), ("NUTS", theirs, their_time)]:
+        print(f"{name}: {seconds:.1f} s, worst ESS {table['ess_bulk'].min():.0f}")
     distance = (ours["mean"] - theirs["mean"]).abs() / np.hypot(ours["error"], theirs["error"])
     check("Largest difference of 10 posterior means, in Monte Carlo errors", distance.max(), at_most=3)
     check(

@@ -288,7 +288,7 @@ def kernel(rule: Rule, traced: bool) -> Any:
     """Compile a rule's likelihood, or the trace that gives its regressors and simulations."""
     try:
         return c_function(with_globals(_trace if traced else _likelihood, _specialise(rule)), KERNEL)
-    except NumbaError as error:
+    except (NumbaError, KeyError) as error:
         raise InputError(
             "The update rule cannot be compiled. It may use numbers, `math`, functions compiled with numba, "
             f"and only the fields that the Rule declares. Numba says:\n{error}"

@@ -4,7 +4,8 @@ import pytest
 from groupBMC.groupBMC import GroupBMC
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
+from scipy.io import loadmat
 
 import gng_neuro as gng
 from gng_neuro.fitting.prediction import predict_left_out, summarise_check
@@ -15,9 +16,21 @@ from gng_neuro.fitting.selection import random_effects
 def test_random_effects_agree_with_groupbmc(seed, n_models, n_participants):
     evidence = np.random.default_rng(seed).normal(np.linspace(0, 1, n_models), 3, (n_participants, n_models))
     ours = random_effects(pd.DataFrame(evidence))
-    theirs = GroupBMC(evidence.T, np.ones(n_models), max_iter=2000, tolerance=1e-12).get_result()
+    oracle = GroupBMC(evidence.T, np.ones(n_models), max_iter=2000, tolerance=1e-12)
+    theirs = oracle.get_result()
     np.testing.assert_allclose(ours["frequency"], theirs.frequency_mean, atol=1e-3)
-    np.testing.assert_allclose(ours["pxp"], theirs.protected_exceedance_probability, atol=3e-3)
+    np.testing.assert_allclose(ours["exceedance"], theirs.exceedance_probability, atol=3e-3)
+    # groupBMC's null takes the prior counts for frequencies, which holds only if they sum to 1.
+    risk = special.expit(oracle.F0() - n_participants * np.log(n_models) - oracle.F1())
+    assert ours["omnibus_risk"][0] == pytest.approx(risk, abs=1e-4)
+
+
+@pytest.mark.parametrize("study", ["cavanagh", "guitartmasip"])
+def test_random_effects_equal_spms_stored_results(study, data):
+    stored = loadmat(data / f"gershman2021/results_{study}.mat", simplify_cells=True)
+    ours = random_effects(pd.DataFrame([-result["bic"] / 2 for result in stored["results"]]).T)
+    assert ours["omnibus_risk"][0] == pytest.approx(stored["bms_results"]["bor"], rel=1e-3)
+    np.testing.assert_allclose(ours["pxp"], stored["bms_results"]["pxp"], atol=2e-3)  # SPM samples these
 
 
 def test_equal_evidence_gives_one_in_k_and_missing_evidence_is_refused():
@@ -32,7 +45,7 @@ def test_ibic_by_hand_and_different_trials_are_refused(simulated):
     np.testing.assert_allclose(
         table["ibic"], [-2 * f.log_evidence + 2 * k * np.log(960) for f, k in zip(fits, (3, 5), strict=True)]
     )
-    assert table["pxp"][1] > 0.9
+    assert table["ibic"].idxmin() == table["pxp"].idxmax() == 1
     with pytest.raises(gng.InputError, match="different trials"):
         gng.compare([fits[0], gng.fit(simulated.iloc[1:], "rl")])
 

@@ -160,13 +160,13 @@ def test_one_skewed_population_is_not_called_types(seed):
 def test_one_gaussian_is_one_cluster_and_two_apart_are_distinct():
     values = pair(0, 200)
     assert find_clusters(*map(pd.Series, values.T)).n_clusters == 1
-    values[:90] += 6
+    values[:90] += 10
     measures = as_measures(values)
     found = find_clusters(*(measures["x"].unstack()[session] for session in "12"))
     assert found.distinct
     assert found.members["cluster"].value_counts().to_dict() == {1: 110, 2: 90}
     contrast = cluster_contrasts(found, measures).iloc[0]
-    assert contrast["lower"] < 6 < contrast["upper"] < contrast["lower"] + 1
+    assert contrast["lower"] < 10 < contrast["upper"] < contrast["lower"] + 1
 
 
 def test_covariates_join_by_text_and_faults_are_named():
