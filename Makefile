@@ -16,6 +16,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.installed-dev
+	$(BIN)/mkdocs build --strict
+
 examples: $(VENV)/.installed
 	$(BIN)/python bids_examples/regenerate.py
 
