@@ -44,7 +44,8 @@ def judge_channels(
     The online reference is zero by definition, and becomes a signal under the new reference. It is
     restored only where it is known to be the reference; any other flat channel is interpolated.
     """
-    names, bad = np.array(list(electrodes.places)), {}
+    names = np.array(list(electrodes.places))
+    bad: dict[str, str] = {}
     for run in runs:
         flat, noisy = _faults(run.sample[: len(names)], find_noisy)
         bad |= dict.fromkeys(names[noisy].tolist(), "noisy") | dict.fromkeys(names[flat].tolist(), "flat")

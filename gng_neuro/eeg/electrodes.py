@@ -132,7 +132,7 @@ def _spelling(name: str, net: str) -> str:
     return next((known for known in template if known.lower() == plain), name)
 
 
-def _identify(names: list[str], cap: str) -> str:
+def _identify(scalp: list[str], names: list[str], cap: str) -> str:
     upper, cap = {name.upper() for name in names}, cap.lower()
     numbers = {int(name[1:]) for name in upper if re.fullmatch(r"E[0-9]+", name)}
     hydrocel = re.search(r"hydrocel|hcgsn", cap)
@@ -145,8 +145,8 @@ def _identify(names: list[str], cap: str) -> str:
             return net
     if upper >= set(_template("biosemi128")) and not numbers and (not cap or "biosemi" in cap):
         return "biosemi128"
-    standard = sum(_spelling(name, _STANDARD) in _template(_STANDARD) for name in names)
-    return _STANDARD if standard > len(names) / 2 else "custom"
+    standard = sum(_spelling(name, _STANDARD) in _template(_STANDARD) for name in scalp)
+    return _STANDARD if standard > len(scalp) / 2 else "custom"
 
 
 def _reference_site(text: str, net: str) -> str | None:
@@ -174,7 +174,7 @@ def find_electrodes(info: mne.Info, montage: str | None, cap: str, reference: st
         check_choice("montage (eeg.montage) called", montage, mne.channels.get_builtin_montages())
         net = _HYDROCEL[_WITH_VERTEX[montage]] if montage in _WITH_VERTEX else montage
     else:
-        net = _identify(scalp, cap)
+        net = _identify(scalp, info.ch_names, cap)
     template = {} if net == "custom" else _template(net)
     recorded = {_spelling(name, net): name for name in scalp}
     places, source, notices = {name: template[name] for name in recorded if name in template}, net, []

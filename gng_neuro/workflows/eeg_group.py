@@ -138,7 +138,8 @@ def gather(study: Group, summaries: dict[str, Any], folder: Folder) -> Contribut
     notices = [f"EEG of {listing(subjects)}: {notice}" for notice, subjects in whose.items()]
     if len(doubtful := quality.loc[quality["outlier"], "subject"].unique()):
         notices.append(f"Check the EEG quality of {listing(f'sub-{subject}' for subject in doubtful)}.")
-    results, failures = [], []
+    results: list[Section] = []
+    failures: list[str] = []
     for by in settings.map_regressors or [study.settings.quantiles.by]:
         try:
             results.append(slope_section(study, summaries, by, folder))

@@ -104,10 +104,10 @@ def _section(session: str, result: ThetaResult, trials: pd.DataFrame) -> Section
     }
     caption = (
         "A sound recording has a theta peak near the ringed region, few lost trials, scattered bad channels "
-        "at most, and a blink component at the front. Trials without an onset are listed but not drawn."
+        "at most, and a blink component at the front. Lost trials without an amplitude are drawn at the top."
     )
     blocks: list[Block] = [
-        picture(quality_figure(result), caption, dpi=90),
+        picture(quality_figure(result), caption, dpi=110),
         Table(pd.DataFrame({"Step": list(steps), "Result": [text or "none" for text in steps.values()]})),
     ]
     if len(lost := trials[trials["theta"].isna()]):
