@@ -27,13 +27,17 @@ def columns():
         "Retest": (RETEST_COLUMNS, FIT_COLUMNS),
         "Planner": (PLAN_COLUMNS, RETEST_COLUMNS),
     }
-    return "\n\n".join(f"### {name}\n\n{table('Column', own, base.items())}" for name, (own, base) in groups.items())
+    return "\n\n".join(
+        f"### {name}\n\n{table('Column', own, base.items())}" for name, (own, base) in groups.items()
+    )
 
 
 def on_page_markdown(markdown, **_):
     parts = {
         "settings": lambda: f"```toml\n{to_toml(Settings())}```",
-        "files": lambda: "\n\n".join(f"### {name}\n\n{table('File', files)}" for name, files in OUTPUTS.items()),
+        "files": lambda: "\n\n".join(
+            f"### {name}\n\n{table('File', files)}" for name, files in OUTPUTS.items()
+        ),
         "columns": columns,
         "api": lambda: "\n\n".join(f"::: {getattr(gng, name).__module__}.{name}" for name in gng.__all__),
         "models": gng.describe_models,

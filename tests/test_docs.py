@@ -13,10 +13,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "bids_examples").symlink_to(ROOT / "bids_examples")
     monkeypatch.chdir(tmp_path)
@@ -26,7 +30,12 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_commands_in_the_docs_parse():
-    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    lines = [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", "").splitlines()
+    ]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("gng-neuro ")]
     assert len(commands) > 10
     for name, *arguments in commands:

@@ -1,6 +1,7 @@
 """What a results folder says about how it was made."""
 
 from gng_neuro.bids.folder import Folder
+from gng_neuro.workflows.outputs import readme
 from gng_neuro.workflows.settings import Settings, to_toml
 from gng_neuro.workflows.steps import versions
 
@@ -34,6 +35,7 @@ def write_provenance(folder: Folder, settings: Settings) -> None:
     folder.write_json("dataset_description.json", description)
 
 
-def write_bidsignore(folder: Folder) -> None:
-    """List the results for which BIDS has no place."""
+def write_bids_files(folder: Folder) -> None:
+    """Write a guide to the derivatives, and list those for which BIDS has no place."""
+    folder.write_text("README", readme())
     folder.write_text(".bidsignore", "".join(f"{pattern}\n" for pattern in _OUTSIDE_BIDS))

@@ -15,7 +15,7 @@ from gng_neuro.bids.layout import Layout
 from gng_neuro.errors import InputError, check_choice
 from gng_neuro.trials.reading import Reading
 from gng_neuro.workflows import eeg, fmri
-from gng_neuro.workflows.provenance import write_bidsignore, write_provenance
+from gng_neuro.workflows.provenance import write_bids_files, write_provenance
 from gng_neuro.workflows.reading import announce
 from gng_neuro.workflows.settings import Config, Settings, load_settings
 from gng_neuro.workflows.steps import code, expire, records, step
@@ -46,7 +46,7 @@ def _participants(root: Path, out: Path, settings: Settings, reading: Reading) -
 
 def _describe(folder: Folder, settings: Settings) -> None:
     write_provenance(folder, settings)
-    write_bidsignore(folder)
+    write_bids_files(folder)
 
 
 def _own_models(settings: Settings) -> list[str]:
@@ -105,7 +105,10 @@ def run(
     reading = announce(read_bids(layout, settings.trials, chosen, keep_going=True))
     people = _participants(root, out, settings, reading)
     step(
-        out, "provenance", [settings, code("workflows/provenance.py")], partial(_describe, settings=settings)
+        out,
+        "provenance",
+        [settings, code("workflows/provenance.py", "workflows/outputs.py")],
+        partial(_describe, settings=settings),
     )
 
     failures = [f"sub-{subject}, trials: {message}" for subject, message in reading.failures.items()]

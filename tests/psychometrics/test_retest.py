@@ -9,6 +9,7 @@ from gng_neuro.workflows.replicate.moutoussis2018 import stored_fits
 from gng_neuro.workflows.replicate.moutoussis_claims import claims_from
 from gng_neuro.workflows.retest import read_covariates
 from tests.cohorts import two_sessions
+from tests.workflows.studies import unlisted
 
 POPULATION = [(1.8, 0.7), (-1.2, 1.0), (-2.5, 0.5), (0.3, 0.8)]
 
@@ -25,6 +26,7 @@ def test_retest_recovers_planted_reliability_change_and_covariate(tmp_path):
     config = {"retest": {"model": "rw-go-bias", "other_models": ["rw"]}, "fit": {"max_iterations": 60}}
     result = gng.retest(trials, tmp_path, config, covariates=covariates.iloc[::-1], n_jobs=1)
 
+    assert not unlisted(tmp_path)
     assert result.sessions == ["pre", "post"]
     assert result["attendance"]["n_dropped_out"].tolist() == [0, 20]
     table = pd.read_csv(tmp_path / "reliability.tsv", sep="\t").set_index(["method", "measure"])

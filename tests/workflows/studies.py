@@ -3,7 +3,10 @@
 import os
 import subprocess
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
+
+from gng_neuro.workflows.outputs import OUTPUTS
 
 QUICK = {
     "fit": {"models": ["rw"], "regressors_from": "rw"},
@@ -36,3 +39,16 @@ def tables(out):
     }
     assert "group/tests.tsv" in found
     return found
+
+
+def unlisted(out):
+    """The files of a results folder that the registry of outputs does not name."""
+    patterns = [pattern for files in OUTPUTS.values() for pattern in files]
+    names = [
+        str(path.relative_to(out)) for path in out.rglob("*") if path.is_file() and path.suffix != ".json"
+    ]
+    results = [
+        name.removeprefix("group/") for name in names if not name.startswith((".gng_neuro", "sourcedata"))
+    ]
+    assert "report.html" in results
+    return [name for name in results if not any(fnmatch(name, pattern) for pattern in patterns)]

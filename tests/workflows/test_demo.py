@@ -1,6 +1,7 @@
 import pytest
 
 import gng_neuro as gng
+from tests.workflows.studies import unlisted
 
 PLANTED = [("theta", "top_minus_bottom", -1), ("ifg", "interaction", 1), ("vmpfc", "split", 1)]
 
@@ -9,6 +10,7 @@ PLANTED = [("theta", "top_minus_bottom", -1), ("ifg", "interaction", 1), ("vmpfc
 def test_demo_finds_what_was_planted_and_nothing_else(effect, tmp_path):
     result = gng.demo(tmp_path, effect=effect)
     assert not result.failures
+    assert not unlisted(tmp_path)
     tests = result.table("tests").set_index(["analysis", "test"])
     for signal, test, sign in PLANTED:
         row = tests.loc[signal, test]

@@ -18,11 +18,11 @@ from gng_neuro.trials.schema import COLUMNS, LABELS
 
 # Mean and SD on the transformed scale. Firm starting values keep w varied between people and over time.
 _POPULATION = {
-    "inverse_temperature": (1.8, 0.3),
-    "instrumental_mean": (0.0, 0.8),
+    "inverse_temperature": (1.5, 0.3),
+    "instrumental_mean": (0.2, 0.8),
     "instrumental_confidence": (1.5, 0.5),
-    "pavlovian_mean": (0.8, 0.4),
-    "pavlovian_confidence": (1.5, 0.5),
+    "pavlovian_mean": (1.1, 0.4),
+    "pavlovian_confidence": (1.8, 0.5),
 }
 _WRITERS = {"eeg": write_eeg, "func": write_fmri}
 
@@ -41,7 +41,7 @@ def write_study(
     values = {
         p.name: p.to_natural(rng.normal(*_POPULATION[p.name], n_participants)) for p in model.parameters
     }
-    design = Design(trials_per_cue, 0.7, (0.25, 4.0))
+    design = Design(trials_per_cue, 0.8, (0.25, 4.0))
     study = simulate(model, design, n_participants=n_participants, parameters=values, seed=seed)
     trials = evaluate(study.trials.assign(task="gng"), model, study.parameters).regressors()
 
