@@ -56,6 +56,7 @@ def write_study(
     if "func" in datatypes:
         derived = {"Name": "Simulated data in fMRIPrep's layout", "DatasetType": "derivative"}
         folder.write_json("derivatives/fmriprep/dataset_description.json", description | derived)
+        folder.write_text("derivatives/fmriprep/.bidsignore", "*_timeseries.*\n")  # as fMRIPrep does
     folder.write_text("README", "Simulated data, written by gng-neuro. No person took part.\n")
     truth = study.parameters.drop(columns="session").rename(columns={"subject": "participant_id"}).round(6)
     truth["participant_id"] = "sub-" + truth["participant_id"]
