@@ -1,5 +1,6 @@
 from .bids.fits import load_fit as load_fit
 from .bids.fits import save_fit as save_fit
+from .eeg.alignment import align_triggers as align_triggers
 from .eeg.settings import EegSettings as EegSettings
 from .eeg.theta import extract_theta as extract_theta
 from .errors import InputError as InputError

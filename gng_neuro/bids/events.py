@@ -17,7 +17,7 @@ from gng_neuro.trials.rows import group_numbers
 from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, TIMES, time_order
 from gng_neuro.trials.settings import TrialSettings
 from gng_neuro.trials.sheet import NAMED, Sheet
-from gng_neuro.trials.vocabulary import ACTIONS, UNITS, VALENCES, parse_condition, plain, token
+from gng_neuro.trials.vocabulary import ACTIONS, UNITS, VALENCES, name_and_unit, parse_condition, plain, token
 
 Tables = dict[BidsFile, pd.DataFrame]
 _LEVELS = {"action": ACTIONS, "correct_action": ACTIONS, "valence": VALENCES}
@@ -188,11 +188,21 @@ def _scanner_times(trials: pd.DataFrame, timing: Tables, settings: TrialSettings
     return found
 
 
+def _in_seconds(table: pd.DataFrame, settings: TrialSettings) -> TrialSettings:
+    """Never guess the unit of onsets in a recording: samples would pass for milliseconds, and misplace every trial."""
+    sheet = Sheet(table, settings)
+    units = {role: name_and_unit(sheet.name(role))[1] or "s" for role in TIMES[1:]}
+    return settings.model_copy(update={"units": units | settings.units})
+
+
 def _read_tables(behaviour: Tables, timing: Tables, settings: TrialSettings) -> Reading:
     kinds: dict[tuple[str, str], list[pd.DataFrame]] = {}
     for file in sorted(behaviour, key=lambda file: DATATYPES.index(file.datatype)):
         kinds.setdefault((file.datatype, file.suffix), []).append(behaviour[file])
-    readings = {kind: interpret(tables, settings) for kind, tables in kinds.items()}
+    readings = {
+        kind: interpret(tables, settings if kind[0] == "beh" else _in_seconds(tables[0], settings))
+        for kind, tables in kinds.items()
+    }
     trials = _once(readings)
     clocks = {"func": _scanner_times(trials, timing, settings)}
     for (datatype, _), reading in readings.items():
