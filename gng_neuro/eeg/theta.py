@@ -1,5 +1,6 @@
 """From a session's recordings to one theta value per trial."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from gng_neuro.errors import InputError
 from gng_neuro.trials.schema import add_columns, require_columns
 
 _LEAST_TRIALS = 2
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,4 +222,10 @@ def extract_theta(
     seed
         Fixes the ICA.
     """
+    if isinstance(recording, mne.io.BaseRaw) and recording.first_samp:
+        logger.warning(
+            "This recording starts at %.3f s, as after cropping. Onsets count from its first sample: "
+            "subtract raw.first_time from any that count from the original start.",
+            recording.first_time,
+        )
     return session_theta([Run(recording, trials)], settings or EegSettings(), seed)

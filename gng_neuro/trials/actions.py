@@ -41,6 +41,10 @@ def choose_columns(sheet: Sheet, cue: np.ndarray) -> None:
                 sheet.tokens("action", "action").to_numpy() != sheet.tokens("", "correct_action").to_numpy()
             )
             made = ["action"] if differs.any() else made
+        # A column that names a side on every trial cannot hold the NoGos that another one names.
+        said = {name: {ACTIONS.get(word) for word in distinct(sheet.tokens("action", name))} for name in made}
+        if said[made[0]] == {"go"}:
+            made = [name for name in made if "nogo" in said[name]] or made
         if made[0] != names[0]:
             sheet.chosen["action"] = made[0]
     if spare and spare[0] != sheet.name("action") and not sheet.name("correct_action"):
@@ -121,20 +125,38 @@ def _meanings(sheet: Sheet, values: pd.Series, evidence: dict[str, np.ndarray]) 
     )
 
 
+def by_response_time(sheet: Sheet) -> str:
+    """The remedy for presses that left no trace in the action column."""
+    choice = option("column", f"action={sheet.name('response_time') or 'NAME'}")
+    return (
+        f"A space bar can be logged as a blank. Name another column, or that of the response times: {choice}."
+    )
+
+
+def _check_timeouts(sheet: Sheet, timed: np.ndarray) -> None:
+    times = sheet.numbers("response_time")
+    if timed.mean() > 0.9 and (near_limit := (times > 0.98 * times.max()) & timed).mean() > 0.05:
+        raise fault(
+            sheet.table,
+            first(near_limit),
+            f"{near_limit.sum()} values of '{sheet.name('action')}' crowd just below {times.max():g}, as timeouts "
+            "do, so a time does not show a press. Empty these cells, or name another column with --column action=NAME.",
+        )
+
+
 def read_actions(sheet: Sheet, evidence: dict[str, np.ndarray]) -> tuple[pd.Series, dict[str, str]]:
     """Each trial's action ("" if unknown), and the meaning of each value of the action column.
 
     `evidence` holds other signs of a Go (1, 0 or missing on each trial), by the name of their source.
     """
     if sheet.name("action") == sheet.name("response_time"):
+        _check_timeouts(sheet, evidence["the response times"])
         sheet.notes.append("A trial with a response time is a Go.")
         went = pd.Categorical.from_codes(evidence["the response times"].astype(int), ["nogo", "go"])
         return pd.Series(went, sheet.table.index), {}
     values = sheet.tokens("action")
     if distinct(values) == [""]:
-        raise fault(
-            values, None, f"the column '{values.name}' is empty. Name another with --column action=NAME."
-        )
+        raise fault(values, None, f"the column '{values.name}' is empty. {by_response_time(sheet)}")
     meanings, reason = _meanings(sheet, values, evidence)
     gaps = (values == "").to_numpy()
     if gaps.any() and "nogo" not in meanings.values():

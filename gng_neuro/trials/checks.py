@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.errors import listing
-from gng_neuro.trials.cells import fault, first, place
+from gng_neuro.trials.actions import by_response_time
+from gng_neuro.trials.cells import distinct, fault, first, option, place
 from gng_neuro.trials.conditions import marked_correct
 from gng_neuro.trials.outcomes import contingency
 from gng_neuro.trials.rows import group_numbers
@@ -38,13 +39,56 @@ def _compare(
     sheet.notices.append(f"On {np.nansum(wrong):.0f} of the trials, '{name}' {what}. The first: {where}.")
 
 
+def _check_gaps(sheet: Sheet, trials: pd.DataFrame) -> None:
+    """A missing outcome teaches nothing, so gaps that stand for an outcome would silently change every fit."""
+    known = trials[trials["action"] != ""]
+    gaps, name = known["outcome"].isna(), sheet.name("outcome")
+    if not gaps.any():
+        return
+    for by in ("valence", "action") if "outcome" not in sheet.settings.values else ():
+        for level, outcomes in known["outcome"].groupby(known[by].to_numpy()):
+            if outcomes.nunique() < 2 and outcomes.isna().sum() >= ENOUGH_TRIALS / 2:
+                raise fault(
+                    known,
+                    first(gaps & (known[by] == level)),
+                    f"'{name}' is empty on {outcomes.isna().sum()} of {len(outcomes)} {level} trials, and never varies "
+                    "on the rest. If gains and losses stand in two columns, join them. If a gap means that nothing "
+                    "was won or lost, add --map outcome:n/a=0.",
+                )
+    sheet.notices.append(
+        f"{gaps.sum()} trials have an action but no outcome, so nothing is learned from them. The first: "
+        f"{place(known, first(gaps))}. If a gap means that nothing was won or lost, add --map outcome:n/a=0."
+    )
+
+
+def _check_rival_outcomes(sheet: Sheet, trials: pd.DataFrame) -> None:
+    """Labs also call accuracy "outcome" or "feedback". Losses in a second such column give that away."""
+    name, *others = sheet.candidates("outcome")
+    own = sheet.tokens("outcome")
+    pairs = group_numbers(own, trials["valence"])
+    for other in others if len(distinct(own)) <= 2 else ():
+        rival = sheet.tokens("outcome", other)
+        if 2 <= len(distinct(rival)) <= 4 and group_numbers(pairs, rival).max() > pairs.max():
+            message = f"'{name}' and '{other}' could both be the outcome, and they disagree. Choose one"
+            raise fault(trials, None, f"{message}, as in {option('column', f'outcome={other}')}.")
+
+
 def cross_check(sheet: Sheet, trials: pd.DataFrame, timed: np.ndarray | None, cue: np.ndarray) -> None:
     """Compare the actions with response times, accuracy and outcomes. `cue` numbers each learner's cues."""
     known, go = (trials["action"] != "").to_numpy(), (trials["action"] == "go").to_numpy()
+    _check_rival_outcomes(sheet, trials)
+    _check_gaps(sheet, trials)
     if timed is not None and timed.any():
-        recorded = (
-            pd.Series(timed).groupby(group_numbers(trials["subject"], trials["session"])).transform("any")
-        )
+        person = group_numbers(trials["subject"], trials["session"])
+        presses, times = (pd.Series(rows).groupby(person).transform("sum") for rows in (go, timed & known))
+        if (row := first((presses == 0) & (times >= ENOUGH_TRIALS) & timed)) is not None:
+            raise fault(
+                trials,
+                row,
+                f"participant {trials['subject'].iloc[row]} has response times, but never a press in "
+                f"'{sheet.name('action')}'. {by_response_time(sheet)}",
+            )
+        recorded = pd.Series(timed).groupby(person).transform("any")
         wrong = np.where(known & recorded, timed != go, np.nan)
         # Where Go trials are the timed ones, a time of 0 or less marks a very early press.
         wrong[go & (trials["response_time"] <= 0) & (timed[go].mean() > 0.9 if go.any() else False)] = 0

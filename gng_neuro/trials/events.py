@@ -1,15 +1,20 @@
 """From one row per event (cue, target, response, feedback) to one row per trial."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from gng_neuro.trials.cells import distinct, fault, first, translate
+from gng_neuro.errors import listing
+from gng_neuro.trials.cells import distinct, fault, first, option, translate
 from gng_neuro.trials.rows import file_numbers, group_numbers
 from gng_neuro.trials.schema import LABELS
 from gng_neuro.trials.sheet import Sheet, stated_condition
-from gng_neuro.trials.vocabulary import ACTIONS, OUTCOMES, TRUTH, parse_event, token
+from gng_neuro.trials.vocabulary import ACTIONS, OUTCOMES, TRUTH, parse_event, plain, token
+
+_MAY_BE_PRESS = re.compile(r"resp(?!ir)|press|button|key|falsealarm|^hit$")
+_NO_PRESS = re.compile(r"^no(?!go)|miss|window|release|prompt|(off|offset|end|up)$")
 
 
 def _kinds(sheet: Sheet, name: str) -> pd.Series:
@@ -40,13 +45,28 @@ def _at(column: pd.Series | np.ndarray, rows: np.ndarray, absent: object = "") -
     return np.where(rows >= 0, np.asarray(column)[rows], absent)  # type: ignore[call-overload]
 
 
+def _unrelated(sheet: Sheet, name: str) -> pd.Series:
+    """How often each unrecognised event occurs. One that could be a press is refused, lest it become a NoGo."""
+    events, unknown = sheet.text("event", name), (_kinds(sheet, name) == "").to_numpy()
+    counts = events[unknown].astype(str).value_counts()
+    for event in counts.index:
+        if _MAY_BE_PRESS.search(plain(event)) and not _NO_PRESS.search(plain(event)):
+            choices = " or ".join(option("map", f"event:{event}={kind}") for kind in ("response", "other"))
+            raise fault(events, first(events == event), f"the event '{event}' may be a press. Add {choices}.")
+    return counts
+
+
 def _in_time_order(sheet: Sheet, name: str) -> tuple[Sheet, np.ndarray]:
     """The task's events from each run's first cue on, and the trial that each belongs to."""
     sheet = sheet.keeping(_kinds(sheet, name) != "")
+    place_in_trial = pd.Index(["cue", "target", "response", "feedback"]).get_indexer(_kinds(sheet, name))
     run = group_numbers(file_numbers(sheet.table), *(sheet.text(role) for role in LABELS))
     onset = sheet.numbers("onset").to_numpy()
     # An event without a time stays behind the row above it.
-    order = np.lexsort([pd.Series(onset).groupby(run).ffill().fillna(-np.inf), run])
+    filled = pd.Series(onset).groupby(run).ffill().fillna(-np.inf)
+    # Feedback that is stamped with the time of the press still follows it.
+    tied = pd.Series(place_in_trial).groupby([run, onset]).transform("min").to_numpy() > 0
+    order = np.lexsort([np.where(tied, place_in_trial, 4 * np.isnan(onset)), filled, run])
     is_cue = (_kinds(sheet, name) == "cue").to_numpy()[order]
     begun = pd.Series(is_cue).groupby(run[order]).cummax().to_numpy()
     return replace(sheet, table=sheet.table.iloc[order[begun]]), is_cue[begun].cumsum() - 1
@@ -77,7 +97,7 @@ def one_row_per_trial(sheet: Sheet) -> Sheet:
     """Gather each cue's events. A Go is a response after the target (or the cue) and before the feedback."""
     if not (name := event_column(sheet)):
         return sheet
-    n_rows = len(sheet.table)
+    n_rows, unrelated = len(sheet.table), _unrelated(sheet, name)
     if sheet.name("onset"):
         sheet.chosen["onset"] = sheet.candidates("onset")[-1]
     sheet, trial = _in_time_order(sheet, name)
@@ -131,6 +151,11 @@ def one_row_per_trial(sheet: Sheet) -> Sheet:
     sheet.notes.append(
         f"One row per event, named in '{name}': each cue is a trial, and {skipped} other rows (unrelated "
         "events; early, late or repeated presses) are skipped."
+        + (
+            f" Unrelated: {listing(f'{event} ({count})' for event, count in unrelated.items())}."
+            if len(unrelated)
+            else ""
+        )
     )
     sheet.chosen |= {role: role for role in new}
     return replace(sheet, table=table.assign(**new))

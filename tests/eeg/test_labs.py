@@ -76,10 +76,11 @@ def test_real_sidecars_with_untyped_channels(folder, region, restored, data, tmp
     assert result.trials["theta"].corr(pd.Series(np.log(SIZES))) > 0.97
 
 
-def test_positions_come_from_electrodes_tsv(data):
-    layout = Layout(data / "eeg/tiny-bids")
+def test_positions_come_from_electrodes_tsv(data, tmp_path):
+    second_set = shutil.ignore_patterns("*space-*")
+    layout = Layout(shutil.copytree(data / "eeg/tiny-bids", tmp_path / "study", ignore=second_set))
     raw = read_recording(layout, *find_recordings(layout, "01", "rest"))
-    table = pd.read_csv(next((data / "eeg/tiny-bids").rglob("*_electrodes.tsv")), sep="\t", index_col="name")
+    table = pd.read_csv(next(layout.root.rglob("*_electrodes.tsv")), sep="\t", index_col="name")
     found = {channel["ch_name"]: channel["loc"][:3] for channel in raw.info["chs"]}
     distance = np.linalg.norm(
         table.loc["Fz", list("xyz")].astype(float) - table.loc["Cz", list("xyz")].astype(float)
