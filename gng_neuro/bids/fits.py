@@ -29,7 +29,9 @@ def save_fit(fit: Fit, path: str | Path) -> None:
             if isinstance(column.dtype, np.dtype) and column.dtype != object:
                 arrays[f"{table}/{index}"], levels = column.to_numpy(), None
             else:
-                arrays[f"{table}/{index}"], found = pd.factorize(column)
+                arrays[f"{table}/{index}"], found = pd.factorize(
+                    column.astype("str") if column.dtype == object else column
+                )
                 levels = found.tolist()
             columns.append({"name": name, "levels": levels})
     header = {

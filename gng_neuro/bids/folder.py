@@ -83,10 +83,7 @@ class Folder:
     def write(self, name: str, write: Callable[[Path], object]) -> None:
         """Publish the file that `write` makes at a temporary path with the same extension."""
         path = self.root / name
-        if (
-            not Path(os.path.normpath(path)).is_relative_to(os.path.normpath(self.root))
-            and self.root != Path()
-        ):
+        if not Path(os.path.normpath(path.absolute())).is_relative_to(os.path.normpath(self.root.absolute())):
             raise OutputError(f"'{name}' lies outside {self.root}. Use labels without slashes.")
 
         def claim(spare: Path) -> None:

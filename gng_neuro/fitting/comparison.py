@@ -42,7 +42,9 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
     evidence = evidence_table(fits)
     n_parameters = np.array([len(fit.model.parameters) for fit in fits])
     parts = []
-    for session, rows in fits[0].sequences.sessions.items():
+    for session, learners in fits[0].sequences.sessions.items():
+        if not len(rows := learners[fits[0].sequences.n_scored[learners] > 0]):
+            continue
         n_trials = fits[0].fits["n_trials"].iloc[rows].sum()
         total = evidence.iloc[rows].sum()
         table = pd.DataFrame(
@@ -51,8 +53,8 @@ def compare(fits: Sequence[Fit]) -> pd.DataFrame:
         if fits[0].group.empty:
             table["bic"] = -2 * total
         else:
-            table["ibic"] = -2 * total + 2 * n_parameters * np.log(max(n_trials, 1))
-        table["probability_per_trial"] = np.exp(total / max(n_trials, 1))
+            table["ibic"] = -2 * total + 2 * n_parameters * np.log(n_trials)
+        table["probability_per_trial"] = np.exp(total / n_trials)
         table["converged"] = [fit.fits["converged"].iloc[rows].all() for fit in fits]
         parts.append(table.join(random_effects(evidence.iloc[rows])))
     return pd.concat(parts, ignore_index=True)

@@ -111,6 +111,10 @@ class Fit:
         if not self.converged:
             who = self.fits.loc[~self.fits["converged"], "subject"].unique()
             found.append(f"The {self.method} fit of {self.model.name} did not converge for: {listing(who)}.")
+        if len(silent := self.fits.loc[self.fits["n_trials"] == 0, "subject"].unique()):
+            found.append(
+                f"A session of {listing(silent)} has no known action, so it gets no estimates and is not compared."
+            )
         if "learned" in self.group:
             for session in self.group.loc[~self.group["learned"], "session"].unique():
                 where = "" if session == NO_LABEL else f" in session {session}"
@@ -161,4 +165,8 @@ def label(model: Model, method: str, trials: pd.DataFrame, sequences: Sequences,
     )
     rows = learners.loc[learners.index.repeat(len(model.parameters))].reset_index(drop=True)
     parameters = rows.assign(parameter=model.parameter_names * len(learners)).join(found.parameters)
+    if method != "given":
+        parameters.loc[
+            np.repeat(sequences.n_scored == 0, len(model.parameters)), found.parameters.columns
+        ] = np.nan
     return Fit(model, method, trials, fits, parameters, found.group, found.draws, sequences, found.chains)

@@ -30,10 +30,21 @@ def _unusable(column: pd.Series) -> str | None:
         return "it is constant or empty for these participants"
     if pd.api.types.is_numeric_dtype(column):
         return "it holds infinite values" if np.isinf(column.astype(float)).any() else None
+    values = column.dropna()
+    words = values[pd.to_numeric(values, errors="coerce").isna()]
+    if 0 < len(words) < len(values):
+        return f"it mixes numbers with {listing(words.unique(), 3)}; write n/a for a missing value"
     if column.nunique() > _MOST_GROUPS:
-        words = column.dropna()[pd.to_numeric(column.dropna(), errors="coerce").isna()].unique()
-        return f"it is neither numbers nor at most {_MOST_GROUPS} groups (it holds {listing(words, 3)})"
+        return f"it is neither numbers nor at most {_MOST_GROUPS} groups (it holds {listing(values.unique(), 3)})"
     return None
+
+
+def _as_groups(column: pd.Series) -> pd.Series:
+    """Text, and numbers with two values, name groups. Spellings that differ only in case are one group."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.map(lambda value: f"{value:g}", na_action="ignore") if column.nunique() == 2 else column
+    text = column.astype("str").str.strip()
+    return text.groupby(text.str.casefold()).transform("first")
 
 
 def match_covariates(
@@ -55,6 +66,7 @@ def match_covariates(
         if len(missing) == len(subjects):
             raise InputError(f"{notices[0]} Labels are text, and must match those of the trials.")
     matched = table.drop(columns=key).set_axis(labels.to_numpy()).reindex(subjects).rename_axis("subject")
+    matched = pd.DataFrame({name: _as_groups(column) for name, column in matched.items()}, matched.index)
     for name in use:
         check_choice(f"covariate in {source} called", name, matched.columns)
     faults = {name: fault for name in use or matched.columns if (fault := _unusable(matched[name]))}

@@ -21,8 +21,6 @@ from gng_neuro.models.sequences import Restart, encode
 from gng_neuro.psychometrics.measures import LEAST_PAIRS, session_order, with_bonferroni
 from gng_neuro.trials.reading import as_trials
 
-_MOST_SESSIONS = 8
-
 
 @dataclass(frozen=True, eq=False)
 class JointFit:
@@ -139,10 +137,6 @@ def fit_jointly(
                 "No participant has predictors. Index them by the participants' labels, as text."
             )
     order = session_order(trials, sessions)
-    if len(order) > _MOST_SESSIONS:
-        raise InputError(
-            f"A joint fit takes at most {_MOST_SESSIONS} sessions. Choose them with the setting sessions."
-        )
     sequences = encode(trials[trials["session"].isin(order)], restart)
     index = sequences.learners.reset_index().pivot(index="subject", columns="session", values="index")[order]
     learners = np.ascontiguousarray(index.fillna(-1).to_numpy(int).T)
@@ -153,6 +147,5 @@ def fit_jointly(
         priors = [learn_prior(sampler, model, sequences.sessions[session]) for session in order]
         chains = run_chains(sampler, model, learners, design, priors, seed, max_iterations)
     named = unpack(chains.hyper, len(order), len(design))
-    return JointFit(
-        model, named, index.notna(), list(predictors.columns), chains.n_iterations, chains.converged
-    )
+    present = pd.DataFrame(((learners >= 0) & (sequences.n_scored[learners] > 0)).T, index.index, order)
+    return JointFit(model, named, present, list(predictors.columns), chains.n_iterations, chains.converged)

@@ -10,9 +10,10 @@ from gng_neuro.errors import InputError, check_choice, listing, suggestion
 from gng_neuro.fitting.result import Fit
 from gng_neuro.psychometrics.performance import pavlovian_index
 from gng_neuro.trials.schema import LEARNER
-from gng_neuro.trials.sessions import session_key
+from gng_neuro.trials.sessions import order_is_clear, session_key
 
 LEAST_PAIRS = 5
+MOST_SESSIONS = 8
 
 
 def near_match(label: str, known: Sequence[str]) -> str:
@@ -32,6 +33,15 @@ def session_order(trials: pd.DataFrame, chosen: Sequence[str] = ()) -> list[str]
             f"Retest analyses need two or more sessions, and the trials have one ({order[0]}). "
             "Give every session's files, or name the session column with --column session=NAME."
         )
+    if not (chosen or order_is_clear(order)):
+        raise InputError(
+            f"The labels {listing(order)} do not say which session came first, and the sign of change depends on it. "
+            "Repeat --session LABEL in time order, or list them in the setting retest.sessions."
+        )
+    if len(order) > MOST_SESSIONS:
+        raise InputError(
+            f"Retest analyses take at most {MOST_SESSIONS} sessions. Choose them with --session."
+        )
     for session in order:
         others = set().union(*(members[other] for other in order if other != session))
         if max(len(members[session] & members[other]) for other in order if other != session) < LEAST_PAIRS:
@@ -49,8 +59,14 @@ def session_order(trials: pd.DataFrame, chosen: Sequence[str] = ()) -> list[str]
 
 
 def measure_table(fit: Fit) -> pd.DataFrame:
-    """Per participant and session: parameters on the transformed scale, ``log_evidence`` and ``pavlovian_index``."""
-    table = fit.estimates("transformed").assign(log_evidence=fit.fits["log_evidence"])
+    """Per participant and session: parameters on the transformed scale, ``log_evidence`` and ``pavlovian_index``.
+
+    Evidence falls with every trial, so it is scaled to the median number of trials, and missing below half of that.
+    """
+    share = fit.fits["n_trials"] / fit.fits["n_trials"][fit.fits["n_trials"] > 0].median()
+    table = fit.estimates("transformed").assign(
+        log_evidence=fit.fits["log_evidence"] / share.where(share >= 0.5)
+    )
     table = table[fit.fits["n_trials"] > 0].merge(
         pavlovian_index(fit.trials)[[*LEARNER, "pavlovian_index"]], how="left"
     )

@@ -62,13 +62,15 @@ class Retest:
         )
 
 
-def common_prior_measures(separate: Fit, seed: int, n_jobs: int | None) -> pd.DataFrame:
+def common_prior_measures(
+    separate: Fit, sessions: Sequence[str], seed: int, n_jobs: int | None
+) -> pd.DataFrame:
     """The measures with one group prior for all sessions.
 
     Under separate priors, any error in a session's group mean moves all its estimates together, and a paired test
     takes that for change. Under one prior the sessions are exchangeable if nothing changed.
     """
-    trials = separate.trials
+    trials = separate.trials[separate.trials["session"].isin(sessions)]
     if separate.group.empty:
         return measure_table(separate)
     learners = separate.fits[LEARNER].assign(number=lambda table: table.index.astype(str))
@@ -111,11 +113,17 @@ def analyse_retest(
 
     measures, common, joint = (
         measure_table(separate),
-        common_prior_measures(separate, seed, n_jobs),
+        common_prior_measures(separate, sessions, seed, n_jobs),
         jointly(None),
     )
     predictors, notices = design_matrix(covariates)
     adjusted = jointly(predictors) if predictors.shape[1] else joint
+    lengths = separate.fits.groupby("session")["n_trials"].median()[sessions]
+    if lengths.max() > 1.1 * lengths.min():
+        notices.append(
+            f"The sessions differ in length ({lengths.min():g} to {lengths.max():g} trials). Log evidence is scaled to "
+            "one length, but people learn as a session goes on, so it and accuracy still favour the longer one."
+        )
     if not (joint.converged and adjusted.converged):
         notices.append(
             "A joint fit did not converge: see rhat and ess_bulk in its tables, and raise max_iterations."
@@ -157,11 +165,10 @@ def analyse_retest(
             clusters, measures.join(numeric.add_prefix("covariate "), on="subject")
         ),
     }
+    chosen = {
+        name: table[table["session"].isin(sessions)] if "session" in table else table
+        for name, table in tables.items()
+    }
     return Retest(
-        sessions,
-        measures,
-        joint,
-        clusters,
-        {name: table for name, table in tables.items() if not table.empty},
-        notices,
+        sessions, measures, joint, clusters, {name: t for name, t in chosen.items() if not t.empty}, notices
     )

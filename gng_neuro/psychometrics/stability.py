@@ -34,7 +34,9 @@ def signal_share(fit: Fit, *, seed: int = 0) -> pd.DataFrame:
     It is var(posterior means) / (that + mean posterior variance): the squared correlation of estimate and truth.
     """
     rng, rows = np.random.default_rng(seed), []
-    for (session, name), part in fit.parameters.groupby(["session", "parameter"], sort=False):
+    for (session, name), part in fit.parameters.dropna(subset="transformed").groupby(
+        ["session", "parameter"], sort=False
+    ):
         picks = np.vstack([np.arange(len(part)), rng.integers(len(part), size=(1000, len(part)))])
         signal = part["transformed"].to_numpy()[picks].var(axis=1)
         shares = signal / (signal + (part["transformed_sd"].to_numpy() ** 2)[picks].mean(axis=1))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gng_neuro.bids.fits import load_fit, save_fit
 from gng_neuro.bids.folder import Folder
+from gng_neuro.errors import InputError
 from gng_neuro.fitting.columns import CHECK_COLUMNS, FIT_COLUMNS, PAIRED_COLUMNS
 from gng_neuro.fitting.comparison import compare, paired_comparison
 from gng_neuro.fitting.fit import fit
@@ -31,7 +32,7 @@ from gng_neuro.workflows.left_out import left_out_section
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import Source, read_sources, reading_section
 from gng_neuro.workflows.settings import Config, Settings, load_settings
-from gng_neuro.workflows.steps import code, retire, step, versions
+from gng_neuro.workflows.steps import code, records, retire, step, versions
 
 logger = logging.getLogger(__name__)
 _METHODS = {
@@ -228,6 +229,21 @@ def prediction_sections(
     return [left_out_section(fits, settings.fit.left_out, folder, prefix, settings.seed, n_jobs)[0]]
 
 
+def check_destination(root: Path, command: str, sources: Source | Sequence[Source]) -> None:
+    """Refuse a folder in which new fits would replace an input, or mix with another command's."""
+    done = records(root)
+    if others := sorted({"fit", "retest", "moutoussis2018"} & set(done) - {command}):
+        raise InputError(
+            f"{root} holds the results of {others[0]}, which these would partly replace. Choose another --out."
+        )
+    written = {(root / file).resolve() for record in done.values() for file in record["files"]}
+    for source in [sources] if isinstance(sources, Source) else sources:
+        if isinstance(source, str | Path) and Path(source).resolve() in written | {
+            file.parent for file in written
+        } - {root.resolve()}:
+            raise InputError(f"{source} holds results that this command would replace. Choose another --out.")
+
+
 def fit_study(
     sources: Source | Sequence[Source], out: str | Path, config: Config = None, *, n_jobs: int | None = None
 ) -> ModelComparison:
@@ -236,6 +252,7 @@ def fit_study(
     `config` is a settings file, or a mapping such as ``{"fit": {"models": ["rl"]}}``.
     """
     settings, root = load_settings(config), Path(out)
+    check_destination(root, "fit", sources)
     reading, results = read_sources(sources, settings.trials), []
 
     def compute(folder: Folder) -> None:

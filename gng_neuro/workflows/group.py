@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from gng_neuro.bids.folder import Folder
+from gng_neuro.bids.folder import Folder, OutputError
 from gng_neuro.errors import InputError
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.regressors import regressor_meanings
@@ -125,11 +125,22 @@ def _has_retest(trials: pd.DataFrame, settings: Settings) -> tuple[bool, list[st
 
 
 def _retest(
-    root: Path, models: ModelComparison, settings: Settings, folder: Folder, workers: Workers
+    root: Path,
+    models: ModelComparison,
+    settings: Settings,
+    folder: Folder,
+    workers: Workers,
+    failures: list[str],
 ) -> Relations:
     file, trials = settings.retest.covariate_file(root), models.fits[settings.retest.model].trials
-    covariates, notices = read_covariates(file, trials, settings.retest.use_covariates)
-    result, sections = psychometrics(models, covariates, settings, folder, "group/", workers)
+    try:
+        covariates, notices = read_covariates(file, trials, settings.retest.use_covariates)
+        result, sections = psychometrics(models, covariates, settings, folder, "group/", workers)
+    except OutputError:
+        raise
+    except InputError as error:
+        failures.append(f"Retest analyses: {error}")
+        return Relations()
     found = retest_report.findings(result)
     return Relations(
         findings=found, sections=sections, methods=retest_report.METHODS, notices=notices + result.notices
@@ -164,7 +175,7 @@ def group_level(
 
     signals = [signal for part in parts for signal in part.signals]
     relations, failed = _relations(trials, signals, models, settings, folder, workers.n_jobs)
-    retest = _retest(root, models, settings, folder, workers) if has_retest else Relations()
+    retest = _retest(root, models, settings, folder, workers, failed) if has_retest else Relations()
     simulated = _is_simulated(root)
     origin = "All data are simulated." if simulated else ""
     count = f"{len(trials)} trials of {trials['subject'].nunique()} participants were analysed."

@@ -42,9 +42,7 @@ def left_out_section(
     means = scores.groupby(["session", "model"], sort=False)["probability_per_trial"].agg(
         n="count", probability_per_trial="mean"
     )
-    about = (
-        f"{which} left out of the likelihood, for participants who took no part in learning the group prior."
-    )
+    about = f"{which} left out of the likelihood, for participants who took no part in learning the group prior by em."
     section = Section("Left-out likelihood", [about, Table(means.reset_index())])
     if len(fits) > 1:
         paired = pd.concat(paired_comparison(a, b, seed=seed) for a, b in combinations(tables, 2))

@@ -44,7 +44,7 @@ def plan_section(table: pd.DataFrame, folder: Folder, prefix: str) -> Section:
     """Write a plan's table and figure, and return its section."""
     folder.write_table(f"{prefix}plan.tsv", table, PLAN_COLUMNS)
     about = (
-        f"Cohorts of {N_SIMULATED} were simulated, and each session fitted separately. 'in_silico' is the retest "
+        f"Cohorts of {N_SIMULATED} were simulated, and each session fitted separately by em. 'in_silico' is the retest "
         "correlation that estimation noise alone allows, if nobody changed."
     )
     section = Section("Simulated reliability", [about, Table(table)])
@@ -99,7 +99,8 @@ def plan(
     table = run_plan(job, designs, Workers(n_jobs, scheduler, settings.slurm))
 
     def write(folder: Folder) -> None:
-        write_provenance(folder, settings)
+        sizes = {"n_trials": n_trials, "n_participants": n_participants, "contingency": contingency}
+        write_provenance(folder, settings, model=chosen.name, mean_sd_and_stability=population, **sizes)
         folder.write_text(
             "report.html",
             render(f"Simulated reliability of {job.model.name}", [plan_section(table, folder, "")]),

@@ -20,8 +20,8 @@ _OUTSIDE_BIDS = [
 ]
 
 
-def write_provenance(folder: Folder, settings: Settings) -> None:
-    """Write the settings, which repeat the run through ``--config``, and the versions used."""
+def write_provenance(folder: Folder, settings: Settings, **arguments: object) -> None:
+    """Write the settings, which repeat the run through ``--config``, any further arguments, and the versions."""
     folder.write_text("settings.toml", to_toml(settings))
     description = {
         "Name": "gng-neuro results",
@@ -32,7 +32,9 @@ def write_provenance(folder: Folder, settings: Settings) -> None:
         "Seed": settings.seed,
         "LibraryVersions": versions(),
     }
-    folder.write_json("dataset_description.json", description)
+    folder.write_json(
+        "dataset_description.json", description | ({"Arguments": arguments} if arguments else {})
+    )
 
 
 def write_bids_files(folder: Folder) -> None:

@@ -128,7 +128,18 @@ def recover(
     result = gather(Workers(n_jobs, scheduler, settings.slurm).map_all("Simulated studies", run_job, jobs))
 
     def write(folder: Folder) -> None:
-        write_provenance(folder, settings)
+        described = {
+            "models": [model.name for model in candidates],
+            "design": plan if isinstance(plan, Design) else "own",
+        }
+        write_provenance(
+            folder,
+            settings,
+            n_participants=n_participants,
+            n_studies=n_studies,
+            population=population,
+            **described,
+        )
         source = (
             "your own trial sequences"
             if isinstance(plan, pd.DataFrame)

@@ -18,7 +18,7 @@ from gng_neuro.psychometrics.retest import Retest, analyse_retest
 from gng_neuro.report.methods import methods_section
 from gng_neuro.report.page import Section, render
 from gng_neuro.trials.files import read_table, with_types
-from gng_neuro.workflows.fit import ModelComparison, fit_models, model_sections
+from gng_neuro.workflows.fit import ModelComparison, check_destination, fit_models, model_sections
 from gng_neuro.workflows.left_out import left_out_section
 from gng_neuro.workflows.plan import designs_with, plan_section, run_plan
 from gng_neuro.workflows.provenance import write_provenance
@@ -117,6 +117,7 @@ def retest(
     `covariates` has a column of labels (``participant_id`` or ``subject``); the settings can name a file instead.
     """
     settings = load_settings(config)
+    check_destination(Path(out), "retest", sources)
     reading, results = read_sources(sources, settings.trials), []
     trials = reading.trials[
         reading.trials["session"].isin(session_order(reading.trials, settings.retest.sessions))

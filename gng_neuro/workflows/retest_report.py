@@ -16,9 +16,9 @@ METHODS = [
     "parameter in the group prior (uniform hyperprior), by Markov chain Monte Carlo with convergence judged as in "
     "Vehtari et al. 2021; covariate effects were estimated inside the same hierarchy.",
     "Following Moutoussis et al. 2018, we also correlated estimates from separately fitted sessions, and tested "
-    "change by Wilcoxon's test and by latent change scores (Kievit et al. 2018), the last two on estimates under "
-    "one prior for all sessions. Bayes factors follow Rouder et al. 2009. P-values are Bonferroni-corrected, and "
-    "intervals are 95% and not corrected.",
+    "change by Wilcoxon's test and by latent change scores (Kievit et al. 2018). Unless fits were by maximum "
+    "likelihood, these two tests used empirical-Bayes estimates under one prior for all sessions. Bayes factors "
+    "follow Rouder et al. 2009. P-values are Bonferroni-corrected, and intervals are 95% and not corrected.",
 ]
 _CAPTIONS = {
     "attendance": "Who took part",
@@ -68,7 +68,7 @@ def findings(result: Retest) -> list[str]:
     return [
         f"{n} participants have both session {first} and session {second}.",
         *found,
-        f"Group means that changed, after correction for the number of parameters: {said or 'none'}.",
+        f"From {first} to {second}, group means that changed after correction for multiple tests: {said or 'none'}.",
         result.clusters.verdict,
     ]
 

@@ -45,6 +45,10 @@ def _participants(root: Path, out: Path, settings: Settings, reading: Reading) -
 
 
 def _describe(folder: Folder, settings: Settings) -> None:
+    from gng_neuro.models.catalog import get_model
+
+    for name in [*settings.fit.models, settings.fit.regressors_from, settings.retest.model]:
+        get_model(name)  # a misspelt name must not wait for the recordings
     write_provenance(folder, settings)
     write_bids_files(folder)
 

@@ -80,7 +80,9 @@ def _describe(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if isinstance(value, pd.DataFrame):
-        rows = pd.util.hash_pandas_object(value, index=False).to_numpy()
+        rows = pd.util.hash_pandas_object(
+            value.astype(dict.fromkeys(value.columns[value.dtypes == "O"], "str")), index=False
+        ).to_numpy()
         return [list(map(str, value.columns)), hashlib.sha256(rows.tobytes()).hexdigest()]
     raise TypeError(f"A step cannot depend on a {type(value).__name__}.")
 

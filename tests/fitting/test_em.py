@@ -84,9 +84,11 @@ def test_uneven_and_degenerate_participants_get_what_they_would_alone(model, met
     assert np.isfinite(together.fits[["log_likelihood", "log_evidence"]]).all(axis=None)
     assert np.isfinite(together.regressors()["p_go"]).all()
     assert together.fits["n_trials"].tolist() == [80, 50, 1, 80, 0]
+    assert together.estimates().iloc[:, 2:].isna().all(axis=1).tolist() == [False] * 4 + [True]
+    assert gng.compare([together])["n"].tolist() == [4]
     alone = gng.fit(trials[trials["subject"] == "02"], model, method=method)
     assert alone.fits["log_evidence"][0] == together.fits["log_evidence"][1]
-    assert method == "ml" or "Too few participants" in together.notices[0]
+    assert method == "ml" or "Too few participants" in together.notices[-1]
 
 
 def test_a_fit_stopped_early_says_so(simulated, caplog):

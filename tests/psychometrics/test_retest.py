@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import gng_neuro as gng
+from gng_neuro.psychometrics.measures import measure_table, session_order
 from gng_neuro.psychometrics.performance import pavlovian_index
 from gng_neuro.psychometrics.retest import common_prior_measures
 from gng_neuro.workflows.replicate.moutoussis2018 import stored_fits
@@ -59,7 +60,7 @@ def test_one_prior_for_all_sessions_treats_identical_sessions_alike(simulated):
         table["go_bias"].unstack().dropna().diff(axis=1)["2"].mean()
         for table in (
             separate.estimates("transformed").set_index(["subject", "session"]),
-            common_prior_measures(separate, 0, None),
+            common_prior_measures(separate, ["1", "2"], 0, None),
         )
     ]
     assert abs(shifts[1]) < 0.01 < 0.05 < shifts[0]
@@ -111,3 +112,34 @@ def test_replication_from_trial_folders_alone_says_what_it_left_out(data, tmp_pa
     assert 0.6 < claims.loc["left_out_probability_followup", "default"] < 0.85
     assert claims["as_published"].dropna().index.tolist() == ["retest_descriptive_index_rho"]
     assert "Left out for want of authors_fits.tsv" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["pretreatment", "posttreatment"],
+        ["bl", "6m", "18m"],
+        ["screening", "followup", "followup2"],
+        ["T2", "T10"],
+        ["a", "b"],
+    ],
+)
+def test_labels_that_show_the_order_of_sessions(labels, simulated):
+    assert session_order(pd.concat(simulated.assign(session=label) for label in labels[::-1])) == labels
+
+
+@pytest.mark.parametrize("labels", [["placebo", "drug"], ["6m", "1y"], ["pre", "scan"]])
+def test_other_labels_need_the_order_stated(labels, simulated):
+    trials = pd.concat(simulated.assign(session=label) for label in labels)
+    with pytest.raises(gng.InputError, match="--session"):
+        session_order(trials)
+    assert session_order(trials, labels) == labels
+
+
+def test_a_shorter_session_is_not_better_evidence(simulated):
+    lengths = simulated["subject"].map({"01": 60, "02": 10}).fillna(80)
+    chance = {"sensitivity": 0.0, "learning_rate": 0.5, "lapse": 0.0}
+    fit = gng.evaluate(simulated[simulated["trial"] <= lengths], "rw", chance)
+    fit.fits["log_evidence"] = fit.fits["log_likelihood"]
+    evidence = measure_table(fit)["log_evidence"].tolist()
+    assert evidence[:3] == pytest.approx([80 * np.log(0.5), np.nan, 80 * np.log(0.5)], nan_ok=True)

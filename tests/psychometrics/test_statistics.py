@@ -172,7 +172,7 @@ def test_one_gaussian_is_one_cluster_and_two_apart_are_distinct():
 def test_covariates_join_by_text_and_faults_are_named():
     table = pd.DataFrame({"participant_id": ["sub-010", "NA", "1"], "age": [20, 21, 22], "site": "x"})
     matched, notices = match_covariates(table, ["01", "010", "NA"])
-    assert matched["age"].tolist()[1:] == [20, 21]
+    assert matched["age"].tolist()[1:] == ["20", "21"]  # two values are two groups
     assert "no row for 01" in notices[0] and "'1'" in notices[0]
     assert "'site'" in notices[1] and "constant" in notices[1]
     with pytest.raises(gng.InputError, match="constant"):
@@ -190,3 +190,13 @@ def test_the_hierarchy_passes_over_redundant_and_sparse_covariates():
     assert predictors.columns.tolist() == ["age", "sex: M - F"]
     assert [predictors["age"].std(), np.ptp(predictors["sex: M - F"])] == pytest.approx([1, 1])
     assert "months, iq" in notices[0]
+
+
+def test_stray_text_and_letter_case_make_no_groups():
+    table = pd.DataFrame(
+        {"subject": list("abcd"), "rating": [1, "?", 2, 3], "sex": ["M", "F", "m", None], "age": range(4)}
+    )
+    matched, notices = match_covariates(table, list("abcd"))
+    assert matched["sex"].dropna().tolist() == ["M", "F", "M"]
+    assert matched["age"].tolist() == [0, 1, 2, 3]
+    assert "'rating' cannot be used, as it mixes numbers with ?" in notices[0]

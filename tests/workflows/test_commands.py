@@ -156,3 +156,24 @@ def test_models_are_listed_and_explained(cli):
     assert "valenced-learning-forgetting" in cli("models")[1]
     assert "w_update" in cli("models", "adaptive-bayesian")[1]
     assert "Did you mean 'rl'" in cli("models", "RL")[1]
+
+
+def test_results_are_not_replaced_by_fitting_them_or_by_another_command(simulated, tmp_path):
+    config = {"fit": {"models": ["rw"]}}
+    gng.fit_study(simulated.assign(keys=[[1, 2]] * len(simulated)), tmp_path, config)
+    for source in (tmp_path / "regressors/rw.tsv", tmp_path / "regressors"):
+        with pytest.raises(gng.InputError, match="would replace"):
+            gng.fit_study(source, tmp_path, config)
+    with pytest.raises(gng.InputError, match="holds the results of fit"):
+        gng.retest(simulated, tmp_path)
+
+
+def test_a_misspelt_model_stops_run_before_any_recording(tmp_path):
+    with pytest.raises(gng.InputError, match="Did you mean 'adaptive-bayesian'"):
+        gng.run(
+            ROOT / "bids_examples/eeg",
+            tmp_path,
+            "participant",
+            {"fit": {"regressors_from": "adaptive-bayes"}},
+        )
+    assert not list(tmp_path.glob("sub-*"))

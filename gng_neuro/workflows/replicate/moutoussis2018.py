@@ -19,7 +19,7 @@ from gng_neuro.trials.schema import LEARNER, require_columns
 from gng_neuro.viz.psychometrics import plot_index, plot_pair, plot_pairs
 from gng_neuro.viz.style import panels
 from gng_neuro.workflows.figures import save_figure
-from gng_neuro.workflows.fit import fit_models, model_sections
+from gng_neuro.workflows.fit import check_destination, fit_models, model_sections
 from gng_neuro.workflows.left_out import left_out_section
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import read_sources
@@ -127,6 +127,7 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
             "Unzip the paper's S1 Data and S3 Data (doi:10.1371/journal.pcbi.1006679) into the folders 'baseline' "
             "and 'followup', and name the folder that holds both with --data."
         )
+    check_destination(out, "moutoussis2018", [])
     settings = load_settings({"seed": seed, "fit": {"models": _MODELS, "left_out": [48, 96]}})
     trials = read_sources([data / session for session in _SESSIONS], settings.trials).trials
     files = {
