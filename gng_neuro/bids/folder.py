@@ -6,12 +6,13 @@ import os
 import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
+from pydantic_core import to_json
 
 from gng_neuro.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from gng_neuro.trials.schema import LABELS, NO_LABEL
 
 STATE = ".gng_neuro"
 _FORMULA = r"^(?=[=@\t\r]|[+-](?![\d.]+$|$))"
@@ -113,7 +114,7 @@ class Folder:
         """Write indented JSON."""
         self.write_text(name, json.dumps(content, indent=2, default=_plain, ensure_ascii=False) + "\n")
 
-    def write_table(self, name: str, table: "pd.DataFrame", meanings: Mapping[str, str]) -> None:
+    def write_table(self, name: str, table: pd.DataFrame, meanings: Mapping[str, str]) -> None:
         """Write a tab-separated table at full precision, with a sidecar that explains its columns.
 
         Text that a spreadsheet would run as a formula gets a leading apostrophe.
@@ -123,6 +124,13 @@ class Folder:
             values = table[column].drop_duplicates().dropna().astype(str)
             if values.str.contains(_FORMULA).any():
                 safe[column] = table[column].astype("str").str.replace(_FORMULA, "'", regex=True)
+        for column in table.columns[table.dtypes == "float64"] if len(table) else ():
+            # The same shortest exact digits as pandas writes, several times as fast.
+            safe[column] = pd.Series(
+                to_json(table[column].tolist())[1:-1].decode().replace("NaN", "n/a").split(","),
+                table.index,
+                object,
+            )
         safe.columns = table.columns.astype(str).str.replace(_FORMULA, "'", regex=True)
         self.write(
             name, lambda path: safe.to_csv(path, sep="\t", na_rep="n/a", index=False, lineterminator="\n")
@@ -131,12 +139,8 @@ class Folder:
         sidecar = {str(column): {"Description": meanings.get(column, passed_through)} for column in table}
         self.write_json(name.removesuffix(".tsv") + ".json", sidecar)
 
-    def read_table(self, name: str, text: tuple[str, ...] = ()) -> "pd.DataFrame":
+    def read_table(self, name: str, text: tuple[str, ...] = ()) -> pd.DataFrame:
         """Read back one of the folder's tables. Labels, and the columns in `text`, stay text."""
-        import pandas as pd
-
-        from gng_neuro.trials.schema import LABELS, NO_LABEL
-
         kinds = dict.fromkeys([*LABELS, "cue", *text], "str")
         table = pd.read_csv(
             self.root / name,
