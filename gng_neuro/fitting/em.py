@@ -113,7 +113,9 @@ def effort_for(n_effective: float, n_kept: int) -> Effort:
 def final_effort(model: Model, n_learners: int) -> Effort:
     """Small groups can afford more draws each, and rugged likelihoods need them."""
     target = int(np.clip(600_000 / n_learners, 2000, 10_000 if model.rule.rugged else 6000))
-    return effort_for(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)
+    return effort_for(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)._replace(
+        last=True
+    )
 
 
 def learn_prior(
@@ -128,7 +130,11 @@ def learn_prior(
     # Most of the way is found on a spread of the participants, at a fraction of the cost.
     few = learners[:: max(1, len(learners) // 128)]
     careful = int(np.clip(80_000 / len(learners), 512, 1536))
-    stages = [(few, 256, 1.0), (learners, 256, 1.0), (learners, careful, _TOLERANCE)]
+    stages = [
+        (few, 256, 1.0),
+        (learners, 256 if model.rule.rugged else 128, 1.0 if model.rule.rugged else 50.0),
+        (learners, careful, _TOLERANCE),
+    ]
     thorough = model.rule.rugged and len(learners) < 100
     if (
         thorough
@@ -143,8 +149,15 @@ def learn_prior(
         while gain > tolerance + 8 * len(mean) / n_effective:
             if iteration == (max_iterations or _MOST_ITERATIONS):
                 return GroupPrior(mean, sd, iteration, False)
-            posteriors = sampler.sample(group, mean, sd, effort_for(n_effective, n_effective))
+            posteriors = sampler.sample(group, mean, sd, effort_for(n_effective, max(n_effective, 256)))
+            before = mean, sd
             mean, sd, gain = _maximise(posteriors, mean, sd, declared, thorough and stage > 1, sampler.n_jobs)
+            # Over so short a step, reweighting a smooth posterior is exact: the maximum has been reached.
+            if (
+                not model.rule.rugged
+                and np.abs([(mean - before[0]) / sd, np.log(sd / before[1])]).max() < 0.05
+            ):
+                gain = 0.0
             iteration += 1
     return GroupPrior(mean, sd, iteration, True)
 

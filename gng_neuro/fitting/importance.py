@@ -35,6 +35,7 @@ class Effort(NamedTuple):
     target: int
     most_draws: int
     n_kept: int
+    last: bool = False  # no later pass will use the proposal
 
 
 class Posteriors(NamedTuple):
@@ -153,7 +154,7 @@ def _sample(
     rng: np.random.Generator,
     summary: np.ndarray,
 ) -> np.ndarray:
-    n_draws, spent, attempt = effort.n_draws, 0, 0
+    n_draws, spent, attempt, fresh = effort.n_draws, 0, 0, mixture.shares[0] == 1.0
     while True:
         values = draw(mixture, points, n_draws, rng)
         likelihood = log_likelihoods(program, trials, n_cues, values)
@@ -164,7 +165,7 @@ def _sample(
         attempt += 1
         # Past the budget, only a pass that a newly found peak has wrecked is repeated, now with that peak covered.
         done = ess >= effort.target or spent >= effort.most_draws * (2 if ess > effort.target / 8 else 6)
-        if not done or ess < 0.6 * n_draws:
+        if not done or (ess < 0.6 * n_draws and not effort.last):
             _improve(mixture, values, log_weights, likelihood, exploring, rng)
         if done:
             break
@@ -173,7 +174,8 @@ def _sample(
             few = draw(mixture, points, _SHORT_ROUND, rng)
             scores = log_likelihoods(program, trials, n_cues, few)
             _improve(mixture, few, _log_weights(mixture, few, scores, constant), scores, exploring, rng)
-        if attempt > 1 or ess > _LEAST_TO_ADAPT:
+        # While a new proposal is still poor, adapting it again is cheaper than drawing more from it.
+        if not (fresh and attempt < 4):
             growth = min(1.1 * effort.target / ess, 2.0 if ess < 0.1 * n_draws else 4.0)
             n_draws = min(256 * int(np.ceil(n_draws * growth / 256)), effort.most_draws)
 
@@ -236,6 +238,7 @@ class Sampler:
     def __init__(self, model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> None:
         self.program, self.sequences, self.n_jobs = build_program(model), sequences, n_jobs
         self.generators = sequences.generators(seed)
+        self.efficiency = np.full(len(sequences), 0.6)  # effective share of the last pass's draws
         n_components, self.exploring = (24, 0.3) if model.rule.rugged else (10, 0.0)
         self.mixtures = [empty_mixture(n_components, len(model.parameters)) for _ in range(len(sequences))]
 
@@ -252,6 +255,8 @@ class Sampler:
             mixture, rng = self.mixtures[learner], self.generators[learner]
             mixture.centres[0], mixture.scales[0] = mean, scale
             trials, n_cues = self.sequences[learner], self.sequences.n_cues[learner]
+            needed = 128 * int(np.ceil(1.15 * effort.target / self.efficiency[learner] / 128))
+            own = effort._replace(n_draws=min(needed, 2 * effort.n_draws)) if not self.exploring else effort
             draws[index] = _sample(
                 self.program,
                 trials,
@@ -259,7 +264,7 @@ class Sampler:
                 mixture,
                 points,
                 constant,
-                effort,
+                own,
                 self.exploring,
                 rng,
                 summary[index],
@@ -267,6 +272,7 @@ class Sampler:
 
         in_threads(one, range(len(learners)), self.n_jobs)
         log_evidence, ess, n_draws = summary[:, -3:].T
+        self.efficiency[learners] = ess / n_draws
         means, sds = summary[:, :size], summary[:, size + 1 : 2 * size + 1]
         return Posteriors(draws, means, sds, log_evidence, summary[:, size], ess, n_draws)
 

@@ -29,8 +29,11 @@ def posterior_estimates(
 ) -> Estimates:
     """Summarise transformed draws, shape (learners, parameters, draws), and move them to the natural scale."""
     limits = np.empty((2, *mean.shape))
+    positions = np.array([0.025, 0.975]) * (draws.shape[2] - 1)
     for index, parameter in enumerate(model.parameters):
-        limits[:, :, index] = np.quantile(draws[:, index], [0.025, 0.975], axis=1)
+        ordered = np.sort(draws[:, index], axis=1)  # much faster than np.quantile's partition
+        below, above = ordered[:, positions.astype(int)], ordered[:, np.ceil(positions).astype(int)]
+        limits[:, :, index] = (below + positions % 1 * (above - below)).T
         draws[:, index] = parameter.to_natural(draws[:, index])
     natural = {"estimate": mean, "lower": limits[0], "upper": limits[1]}
     columns = {name: model.to_natural(values).ravel() for name, values in natural.items()}
