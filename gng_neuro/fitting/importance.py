@@ -287,7 +287,7 @@ class Sampler:
                 strict=True,
             )
         )
-        constant, n_scouts = standard_points(len(mean))[1], 256 if len(learners) < 256 else 128
+        constant, n_scouts = standard_points(len(mean))[1], 1024 if len(learners) < 100 else 128
 
         def one(learner: int) -> None:
             trials, n_cues = self.sequences[learner], self.sequences.n_cues[learner]
