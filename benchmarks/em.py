@@ -73,7 +73,7 @@ def laplace_em(sequences):
 def timed_fit(n_participants):
     trials = like_nspn(n_participants).trials if n_participants else study("nspn")
     gng.fit(trials.iloc[:144], MODEL)
-    result, seconds = fastest(lambda: gng.fit(trials, MODEL))
+    result, seconds = fastest(lambda: gng.fit(trials, MODEL), 1 if n_participants == 8170 else 2)
     return seconds, result.log_evidence
 
 
