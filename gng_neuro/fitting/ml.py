@@ -139,18 +139,19 @@ def _search(
             islands, ridges = islands[:, better[:, None], ranks].copy(), ridges[:, better].copy()
         return islands, ridges
 
-    n_islands = 640 if model.rule.rugged else 96
+    n_islands = 640 if model.rule.rugged else 128
     shape = (len(pairs), n_islands)
     whole = (rng.geometric(0.3, shape) - 1.0) * rng.choice([-1, 1], shape)
     # Each island starts in its own part of the cube, or all would settle on the broadest peak. Many start at a bound.
     centres = np.clip(rng.uniform(-0.2, 1.2, (size, n_islands)), -0.02, 1.02)
     islands = _scatter(centres, rng.uniform(0.05, 1.0, n_islands) ** 1.5, rng)
     islands, ridges = race(islands, np.where(rng.random(shape) < 0.3, whole, np.nan), n_islands // 16)
-    if model.rule.rugged:  # peaks come in ranges
-        near = np.arange(islands.shape[1]).repeat(6)
-        centres = np.clip(islands[:, near, 0] + rng.laplace(0, 0.05, (size, len(near))), -0.02, 1.02)
-        neighbours = _scatter(centres, rng.uniform(0.02, 0.15, len(near)), rng)
-        islands, ridges = np.hstack([islands, neighbours]).copy(), np.hstack([ridges, ridges[:, near]]).copy()
+    # Peaks come in ranges, and often have a twin where one more parameter lies on its bound.
+    near = np.arange(islands.shape[1]).repeat(6)
+    centres = islands[:, near, 0] + rng.laplace(0, 0.04, (size, len(near)))
+    centres = np.where(rng.random(centres.shape) < 0.2, centres > 0.5, np.clip(centres, -0.02, 1.02))
+    neighbours = _scatter(centres, rng.uniform(0.02, 0.15, len(near)), rng)
+    islands, ridges = np.hstack([islands, neighbours]).copy(), np.hstack([ridges, ridges[:, near]]).copy()
     islands, ridges = race(islands, ridges, _N_FINALISTS)
     score = evolve(islands, ridges, 0)
     for _ in range(_MOST_LEGS):

@@ -62,7 +62,9 @@ def _cached(dispatcher: Any) -> Any:
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, cache on disk and release the GIL."""
     function.__qualname__ += f"_{fingerprint(function)}"
-    return _cached(numba.njit(nogil=True, **_REORDERED)(function))
+    # A callee that stayed a symbol would be bound to another copy in the process that compiled it than in later
+    # ones, with sums in another order. Inlined, it gives the same bits on a first run as from the cache.
+    return _cached(numba.njit(nogil=True, forceinline=True, **_REORDERED)(function))
 
 
 def inlined(function: Callable[..., Any]) -> Any:

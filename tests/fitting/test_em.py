@@ -49,10 +49,11 @@ def test_a_planted_group_prior_comes_back():
     result = gng.fit(gng.simulate(model, n_participants=300, parameters=values).trials, model)
     np.testing.assert_allclose(result.group["mean"], true.mean(axis=0), atol=0.12)
     np.testing.assert_allclose(result.group["sd"], true.std(axis=0), atol=0.15)
+    # The intervals take the learned prior as known, so they fall a little short of 95%.
     natural = model.to_natural(true).ravel()
     assert (
         (result.parameters["lower"] < natural) & (natural < result.parameters["upper"])
-    ).mean() == pytest.approx(0.95, abs=0.025)
+    ).mean() == pytest.approx(0.95, abs=0.04)
 
 
 @pytest.mark.parametrize("method", ["em", "ml", "mcmc"])

@@ -1,7 +1,8 @@
 import json
 import shlex
-import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from gng_neuro.bids.events import read_bids
 from gng_neuro.bids.layout import Layout
 from gng_neuro.trials.settings import TrialSettings
 from gng_neuro.workflows.convert import convert
+from tests.workflows.studies import ENVIRONMENT
 
 EVENTS = """onset	trial_type	value
 0.5	response	1
@@ -146,9 +148,8 @@ def test_conversion_is_valid_bids_and_reads_back_the_same(timed, lab, same, tmp_
     same(trials, "session", "task", "run")
     assert trials.loc[0, ["session", "task", "run"]].tolist() == ["visit1", "gng", "1"]
     assert trials["subject"].equals(written["subject"])
-    if not shutil.which("bids-validator-deno"):
-        pytest.skip("needs bids-validator-deno")
-    result = subprocess.run(["bids-validator-deno", tmp_path], capture_output=True, text=True, check=False)
+    validator = Path(sys.executable).with_name("bids-validator-deno")
+    result = subprocess.run([validator, tmp_path], capture_output=True, text=True, env=ENVIRONMENT)
     assert result.returncode == 0, result.stdout
 
 

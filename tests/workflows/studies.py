@@ -1,5 +1,6 @@
 """A small simulated study with EEG and fMRI, and ways to run it."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -31,9 +32,9 @@ def finish(process):
 
 
 def tables(out):
-    """The bytes of every table of a results folder."""
+    """A checksum of every table of a results folder."""
     found = {
-        str(path.relative_to(out)): path.read_bytes()
+        str(path.relative_to(out)): hashlib.sha256(path.read_bytes()).hexdigest()
         for path in out.rglob("*.tsv")
         if ".gng_neuro" not in path.parts
     }

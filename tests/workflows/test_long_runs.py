@@ -238,6 +238,7 @@ def test_a_full_disk_or_an_unwritable_folder_leaves_earlier_results_whole(study,
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
     before = tables(finished)
+    lengths = {name: (finished / name).read_text().count("\n") for name in before}
     process = start(
         "run",
         study,
@@ -255,9 +256,7 @@ def test_a_full_disk_or_an_unwritable_folder_leaves_earlier_results_whole(study,
     assert "cannot be written" in printed
     assert "Traceback" not in printed
     after = tables(finished)
-    assert {name: content.count(b"\n") for name, content in after.items()} == {
-        name: content.count(b"\n") for name, content in before.items()
-    }
+    assert {name: (finished / name).read_text().count("\n") for name in after} == lengths
     assert after["group/trials.tsv"] == before["group/trials.tsv"]
     assert not list(finished.glob(".gng_neuro/partial/*"))
 
