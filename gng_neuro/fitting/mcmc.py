@@ -19,7 +19,8 @@ from gng_neuro.models.threads import in_threads
 
 N_CHAINS = 4
 _BLOCK = 10  # iterations between chances to interrupt
-_MOST_ITERATIONS = 4000
+# Chains that have not passed by then are marked, so that a default fit ends within minutes.
+_MOST_WORK, _ITERATION_CAPS = 400_000, (600, 4000)  # iterations times learners; iterations
 _MOST_RHAT_OF_A_PARTICIPANT = 1.05
 
 
@@ -98,7 +99,7 @@ def run_chains(
     `learners` (S, N) indexes the sampler's sequences, with -1 for a missed session; `design` is (C, N).
     """
     data, chains = _start(sampler, model, learners, design, priors, seed)
-    limit = max(max_iterations or _MOST_ITERATIONS, _BLOCK)
+    limit = max(max_iterations or int(np.clip(_MOST_WORK / learners.size, *_ITERATION_CAPS)), _BLOCK)
     done, goal = 0, 300 if learners.size < 200 else 120
     while True:
         while done < min(goal, limit):
