@@ -122,7 +122,7 @@ def learn_prior(
     sampler: Sampler, model: Model, learners: np.ndarray, max_iterations: int | None = None
 ) -> GroupPrior:
     """Alternate sampling and reweighting: cheaply while the prior is far off, then with care."""
-    declared = np.array([parameter.prior for parameter in model.parameters], dtype=float)
+    declared = model.declared_priors
     mean, sd = declared.T.copy()
     if len(learners) < LEAST_PARTICIPANTS:
         sampler.scout(learners, mean, sd)

@@ -64,7 +64,7 @@ def _start(
     seed: int,
 ) -> tuple[Data, list[_Chain]]:
     """Adapt the proposals, and scatter the chains widely around the empirical-Bayes priors."""
-    declared = np.array([parameter.prior for parameter in model.parameters], dtype=float)
+    declared = model.declared_priors
     (n_sessions, n_people), size, n_covariates = learners.shape, len(declared), len(design)
     generators = [np.random.default_rng([seed, chain]) for chain in range(N_CHAINS)]
     hyper = np.zeros((N_CHAINS, size, n_sessions * (n_covariates + 1) + n_sessions * (n_sessions - 1) // 2))

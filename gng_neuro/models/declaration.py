@@ -152,6 +152,11 @@ class Model:
         """Names of the free parameters."""
         return [parameter.name for parameter in self.parameters]
 
+    @property
+    def declared_priors(self) -> np.ndarray:
+        """Mean and SD of each parameter's declared prior on the transformed scale, shape (parameters, 2)."""
+        return np.array([parameter.prior for parameter in self.parameters], dtype=float)
+
     def factors(self, rule_parameter: str) -> tuple[float | str, ...]:
         """The numbers and free parameters whose product is one of the rule's parameters."""
         tie = self.ties.get(rule_parameter, rule_parameter)

@@ -86,7 +86,7 @@ def plan(
     if not (n_trials and n_participants >= 5 and -1 <= stability <= 1):
         raise InputError("Plan for some trials, at least 5 participants, and a stability between -1 and 1.")
     chosen = model.model if isinstance(model, Fit) else get_model(model)
-    levels = np.array([parameter.prior for parameter in chosen.parameters])
+    levels = chosen.declared_priors
     if isinstance(model, Fit):
         if model.group.empty:
             raise InputError(

@@ -38,7 +38,7 @@ def _population(
     model: Model, design: Design | pd.DataFrame, settings: Settings, n_jobs: int | None
 ) -> np.ndarray:
     if isinstance(design, Design):
-        return np.array([parameter.prior for parameter in model.parameters])
+        return model.declared_priors
     group = fit(design, model, restart=settings.fit.restart, seed=settings.seed, n_jobs=n_jobs).group
     return group.groupby("parameter", sort=False)[["mean", "sd"]].mean().to_numpy()
 
