@@ -236,7 +236,7 @@ class Sampler:
     """Keeps a proposal and a random stream for each learner, so that each pass starts from the last."""
 
     def __init__(self, model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> None:
-        self.program, self.sequences, self.n_jobs = build_program(model), sequences, n_jobs
+        self.program, self.sequences, self.n_jobs = build_program(model, sampling=True), sequences, n_jobs
         self.generators = sequences.generators(seed)
         self.efficiency = np.full(len(sequences), 0.6)  # effective share of the last pass's draws
         n_components, self.exploring = (24, 0.3) if model.rule.rugged else (10, 0.0)

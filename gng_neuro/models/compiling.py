@@ -43,7 +43,7 @@ def _describe(value: Any, names: list[str], seen: set[int]) -> Iterator[str]:
                 yield from _describe(vars(value).get(name), names, seen | {id(value)})
     elif isinstance(value, np.ndarray):
         yield repr(value.tolist())
-    elif isinstance(value, int | float | str | tuple | np.generic):
+    elif isinstance(value, int | float | str | tuple | np.generic | type):
         yield repr(value)
 
 

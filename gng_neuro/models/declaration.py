@@ -96,6 +96,9 @@ class Rule:
         Whether the likelihood has many narrow peaks. Fitters then search and sample harder.
     ridges
         Pairs of parameters with such peaks where their product nears a whole number. ``ml`` searches along them.
+    single_precision
+        Whether 32-bit floats hold the state well. The samplers then use them, and run faster if the rule has
+        no decimal literals. Maxima, regressors and simulations always use 64 bits.
     """
 
     parameters: tuple[str, ...]
@@ -110,6 +113,7 @@ class Rule:
     rugged: bool = False
     ridges: tuple[tuple[str, str], ...] = ()
     equations: str = ""
+    single_precision: bool = False
 
 
 @dataclass(frozen=True, eq=False)

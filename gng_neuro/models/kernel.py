@@ -7,12 +7,13 @@ names declared below, which lets numba inline the rule and still cache the resul
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numba.core.errors import NumbaError
 
 from gng_neuro.errors import InputError
 from gng_neuro.models.compiling import c_function, fingerprint, inlined, with_globals
 from gng_neuro.models.declaration import Model, Rule
-from gng_neuro.models.lanes import KERNEL, STRIDE, record_maker, record_mover
+from gng_neuro.models.lanes import STRIDE, kernel_signature, record_maker, record_mover
 from gng_neuro.models.sequences import (
     ACTION,
     BETTER_GO,
@@ -42,7 +43,9 @@ from gng_neuro.models.vector_math import (
 )
 
 _BATCH = 6  # choices scored together, with one division
-_CERTAIN = 60.0  # base-two log-odds at which a probability rounds to 1; a batch of these cannot overflow
+# By precision: the range of base-two log-odds, whose top rounds to certainty and cannot overflow a batch,
+# and the least joint probability that a batch holds without underflow.
+_LIMITS = {np.float64: (-MOST_POWER, 60.0, 1e-150), np.float32: (-110.0, 24.0, 1e-28)}
 # Rows of the workspace: the result, scratch, pending log-odds, then parameters, shared state and cue states.
 RESULT_ROW, PARAMETER_ROW = 0, 3 + _BATCH
 _PRODUCT, _EXPONENT, _JOINT, _PENDING = range(0, 4 * STRIDE, STRIDE)
@@ -50,6 +53,7 @@ _PRODUCT, _EXPONENT, _JOINT, _PENDING = range(0, 4 * STRIDE, STRIDE)
 TRACED = ("p_go", "p_action", "go", "outcome")
 _P_GO, _P_ACTION, _GO, _OUTCOME, _REGRESSORS = range(5)
 
+real: Any = None
 start: Any = None
 choose: Any = None
 learn: Any = None
@@ -65,6 +69,7 @@ store_cue: Any = None
 store_at_cue: Any = None
 store_at_outcome: Any = None
 SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = 0
+IMPOSSIBLE = CERTAIN = LEAST_JOINT = 0.0
 
 
 def _nothing(p: Any, s: Any) -> None:
@@ -82,8 +87,11 @@ def _store(s: Any, work: Any, cue: int, lane: int) -> None:
     store_cue(s, work, CUE_ROW + cue * N_PER_CUE, lane)
 
 
-def _restart(work: Any, n_cues: int, n_lanes: int) -> None:
-    for cue in range(n_cues):
+# The next two loops go round the cues. Over a plain range, LLVM tests all cues' rows for overlap at once,
+# finds them interleaved, and runs its scalar loop.
+def _restart(work: Any, shown: int, n_cues: int, n_lanes: int) -> None:
+    for step in range(n_cues):
+        cue = (shown + step) % n_cues
         for lane in range(n_lanes):
             p, s = new_parameters(), new_state()
             load_parameters(p, work, PARAMETER_ROW, lane)
@@ -92,8 +100,9 @@ def _restart(work: Any, n_cues: int, n_lanes: int) -> None:
 
 
 def _fade_others(work: Any, shown: int, n_cues: int, n_lanes: int) -> None:
-    for cue in range(n_cues if FADES else 0):
-        for lane in range(n_lanes if cue != shown else 0):
+    for step in range(1, n_cues if FADES else 0):
+        cue = (shown + step) % n_cues
+        for lane in range(n_lanes):
             p, s = new_parameters(), new_state()
             _load(p, s, work, cue, lane)
             fade(p, s)
@@ -108,14 +117,14 @@ def _step(
     work: Any, cue: int, win: bool, go: bool, outcome: float, learns: bool, slot: int, n_lanes: int
 ) -> None:
     # LLVM reloads literals on every pass, but keeps values that it cannot foresee in registers.
-    one = float(min(n_lanes, 1))
-    scale, least, most = (LOG2_E if go else -LOG2_E) * one, -MOST_POWER * one, _CERTAIN * one
+    one = real(min(n_lanes, 1))
+    scale, least, most = real(LOG2_E if go else -LOG2_E) * one, real(IMPOSSIBLE) * one, real(CERTAIN) * one
     for lane in range(n_lanes):
         p, s, out = new_parameters(), new_state(), new_regressors()
         _load(p, s, work, cue, lane)
         work[_PENDING + slot * STRIDE + lane] = at_most(at_least(scale * choose(p, s, win, out), least), most)
         if learns:
-            learn(p, s, win, go, outcome, out)
+            learn(p, s, win, go, real(outcome), out)
             _store(s, work, cue, lane)
 
 
@@ -135,24 +144,24 @@ def _step_by_outcome(
 
 def _multiply_pending(work: Any, first: int, count: int, n_lanes: int) -> bool:
     """Put the joint probability of some pending choices in its row; say whether any lane underflowed."""
-    underflows = 0
+    underflows = False
     for lane in range(n_lanes):
-        half_lapse = 0.5 * work[LAPSE_ROW * STRIDE + lane]
-        numerator = denominator = 1.0
+        half_lapse = real(0.5) * work[LAPSE_ROW * STRIDE + lane]
+        numerator = denominator = real(1.0)
         for slot in range(first, first + count):
             taken, other = power_of_two(work[_PENDING + slot * STRIDE + lane])
             numerator *= taken + half_lapse * (other - taken) if LAPSE_ROW else taken
             denominator *= taken + other
         work[_JOINT + lane] = numerator / denominator
-        underflows += work[_JOINT + lane] < 1e-150
-    return underflows > 0
+        underflows |= work[_JOINT + lane] < real(LEAST_JOINT)
+    return underflows
 
 
 def _accumulate(work: Any, n_lanes: int) -> None:
     # The likelihood is kept as a mantissa and an exponent: no logarithm per trial, and no underflow.
     for lane in range(n_lanes):
         work[_PRODUCT + lane], exponent = split_exponent(work[_PRODUCT + lane] * work[_JOINT + lane])
-        work[_EXPONENT + lane] = from_bits(to_bits(work[_EXPONENT + lane]) + exponent)
+        work[_EXPONENT + lane] = from_bits(real(0), to_bits(work[_EXPONENT + lane]) + exponent)
 
 
 def _score(work: Any, n_pending: int, n_lanes: int) -> None:
@@ -171,7 +180,7 @@ def _likelihood(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int
     for at in range(0, last + 1, N_COLUMNS):
         cue, win, go = int(trials[at + CUE]), trials[at + WIN] != 0, trials[at + ACTION] == GO
         if trials[at + RESTART]:
-            _restart(work, n_cues, n_lanes)
+            _restart(work, cue, n_cues, n_lanes)
         if not trials[at + LEARNS]:
             _step(work, cue, win, go, 0.0, False, slot, n_lanes)
         else:
@@ -185,7 +194,7 @@ def _likelihood(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int
             _score(work, slot, n_lanes)
             slot = 0
     for lane in range(n_lanes):
-        work[_PRODUCT + lane] = log(work[_PRODUCT + lane]) + to_bits(work[_EXPONENT + lane]) * LN2
+        work[_PRODUCT + lane] = log(np.float64(work[_PRODUCT + lane])) + to_bits(work[_EXPONENT + lane]) * LN2
 
 
 def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, trace: Any) -> None:
@@ -198,7 +207,7 @@ def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, tra
             trials[at + BETTER_NOGO],
         )
         if trials[at + RESTART]:
-            _restart(work, n_cues, n_lanes)
+            _restart(work, cue, n_cues, n_lanes)
         for lane in range(n_lanes):
             p, s, out = new_parameters(), new_state(), new_regressors()
             _load(p, s, work, cue, lane)
@@ -241,6 +250,7 @@ def model_fingerprint(model: Model) -> str:
         rule.per_cue,
         rule.shared,
         rule.rugged,
+        rule.single_precision,
         rule.ridges,
     )
     return fingerprint(rule.start, rule.choose, rule.learn, rule.fade, declared, tuple(traced_names(rule)))
@@ -252,16 +262,18 @@ def first_cue_row(rule: Rule) -> int:
 
 
 @cache
-def _specialise(rule: Rule) -> dict[str, Any]:
+def _specialise(rule: Rule, real: type[np.floating]) -> dict[str, Any]:
     n_shared, n_per_cue, n_at_cue = len(rule.shared), len(rule.per_cue), len(rule.at_cue)
     names = globals() | {
+        "real": real,
+        **dict(zip(("IMPOSSIBLE", "CERTAIN", "LEAST_JOINT"), _LIMITS[real], strict=True)),
         "start": inlined(rule.start or _nothing),
         "choose": inlined(rule.choose),
         "learn": inlined(rule.learn),
         "fade": inlined(rule.fade or _nothing),
-        "new_parameters": record_maker(rule.parameters),
-        "new_state": record_maker([*rule.shared, *rule.per_cue]),
-        "new_regressors": record_maker([*rule.at_cue, *rule.at_outcome]),
+        "new_parameters": record_maker(rule.parameters, real),
+        "new_state": record_maker([*rule.shared, *rule.per_cue], real),
+        "new_regressors": record_maker([*rule.at_cue, *rule.at_outcome], real),
         "load_parameters": record_mover(0, len(rule.parameters), store=False),
         "load_shared": record_mover(0, n_shared, store=False),
         "load_cue": record_mover(n_shared, n_per_cue, store=False),
@@ -284,10 +296,11 @@ def _specialise(rule: Rule) -> dict[str, Any]:
 
 
 @cache
-def kernel(rule: Rule, traced: bool) -> Any:
+def kernel(rule: Rule, traced: bool, real: type[np.floating]) -> Any:
     """Compile a rule's likelihood, or the trace that gives its regressors and simulations."""
     try:
-        return c_function(with_globals(_trace if traced else _likelihood, _specialise(rule)), KERNEL)
+        function = with_globals(_trace if traced else _likelihood, _specialise(rule, real))
+        return c_function(function, kernel_signature(real))
     except (NumbaError, KeyError) as error:
         raise InputError(
             "The update rule cannot be compiled. It may use numbers, `math`, functions compiled with numba, "

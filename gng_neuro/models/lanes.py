@@ -16,22 +16,24 @@ from numba.extending import intrinsic
 LANES = 256
 #: Row length. The padding keeps rows from falling into the same cache sets.
 STRIDE = LANES + 8
-_DOUBLE = ir.DoubleType()
-
-POINTER = types.CPointer(types.float64)
-#: kernel(workspace, trials, number of trials, number of cues, number of lanes, trace)
-KERNEL = types.void(POINTER, POINTER, types.int64, types.int64, types.int64, POINTER)
 
 
-def record_maker(fields: Sequence[str]) -> Any:
+def kernel_signature(real: type[np.floating]) -> Any:
+    """kernel(workspace, trials, number of trials, number of cues, number of lanes, trace)"""
+    rows, count = types.CPointer(from_dtype(np.dtype(real))), types.int64
+    return types.void(rows, types.CPointer(types.float64), count, count, count, rows)
+
+
+def record_maker(fields: Sequence[str], real: type[np.floating]) -> Any:
     """Return a compiled ``new()`` that gives a record of zeros."""
     names = tuple(fields)
 
     def new(typing_context: Any) -> Any:
-        record = from_dtype(np.dtype([(name, "f8") for name in names or ("unused",)]))
+        record = from_dtype(np.dtype([(name, real) for name in names or ("unused",)]))
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            slot = cgutils.alloca_once(builder, ir.ArrayType(_DOUBLE, max(len(names), 1)), zfill=True)
+            number = context.get_value_type(from_dtype(np.dtype(real)))
+            slot = cgutils.alloca_once(builder, ir.ArrayType(number, max(len(names), 1)), zfill=True)
             return builder.bitcast(slot, context.get_value_type(record))
 
         return record(), generate
@@ -44,7 +46,7 @@ def record_mover(first: int, count: int, *, store: bool) -> Any:
 
     def move(typing_context: Any, record: Any, memory: Any, row: Any, lane: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            fields = builder.bitcast(arguments[0], _DOUBLE.as_pointer())
+            fields = builder.bitcast(arguments[0], arguments[1].type)
             offset = builder.add(builder.mul(arguments[2], cgutils.intp_t(STRIDE)), arguments[3])
             for index in range(count):
                 field = builder.gep(fields, [cgutils.intp_t(first + index)])

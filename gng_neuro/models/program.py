@@ -23,35 +23,43 @@ class Program(NamedTuple):
     cue_row: int
     n_per_cue: int
     n_traced: int
+    single_precision: bool
 
 
-def build_program(model: Model, *, natural: bool = False, traced: bool = False) -> Program:
-    """Compile a model that takes transformed parameters, or natural ones."""
+def build_program(
+    model: Model, *, natural: bool = False, traced: bool = False, sampling: bool = False
+) -> Program:
+    """Compile a model that takes transformed parameters, or natural ones.
+
+    For `sampling`, single precision is used where the rule allows: its error is far below Monte Carlo error.
+    """
     rule = model.rule
+    single = sampling and rule.single_precision
     factors = [model.factors(name) for name in rule.parameters]
     transforms = [_IDENTITY if natural else list(TRANSFORMS).index(p.transform) for p in model.parameters]
     return Program(
-        kernel(rule, traced).address,
+        kernel(rule, traced, np.float32 if single else np.float64).address,
         np.array(transforms),
         np.array([[tie.count(name) for name in model.parameter_names] for tie in factors]),
         np.array([np.prod([part for part in tie if not isinstance(part, str)]) for tie in factors], float),
         first_cue_row(rule),
         len(rule.per_cue),
         len(traced_names(rule)),
+        single,
     )
 
 
 @compiled
-def workspace(program: Program, n_cues: int) -> np.ndarray:
+def _workspace(program: Program, n_cues: int, real: type[np.floating]) -> np.ndarray:
     """Scratch memory for one thread, aligned to a cache line."""
     n_rows = program.cue_row + n_cues * program.n_per_cue
-    memory = np.empty(n_rows * STRIDE + 8)
-    skip = (8 - np.int64(memory.ctypes.data) // 8 % 8) % 8
+    memory = np.empty(n_rows * STRIDE + 16, real)
+    skip = -np.int64(memory.ctypes.data) % 64 // memory.itemsize
     return memory[skip : skip + n_rows * STRIDE].reshape(n_rows, STRIDE)
 
 
 @compiled
-def set_parameters(program: Program, values: np.ndarray, first: int, n_lanes: int, work: np.ndarray) -> None:
+def _set_parameters(program: Program, values: np.ndarray, first: int, n_lanes: int, work: np.ndarray) -> None:
     """Fill the workspace from columns `first` onwards of `values`, shape (parameters, vectors)."""
     natural = work[RESULT_ROW]
     for row in range(len(program.constants)):
@@ -76,13 +84,13 @@ def set_parameters(program: Program, values: np.ndarray, first: int, n_lanes: in
 
 
 @compiled
-def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray) -> np.ndarray:
-    """One learner's log-likelihood at each column of `values`, shape (parameters, vectors)."""
-    work = workspace(program, n_cues)
+def _in_lanes(
+    program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, work: np.ndarray
+) -> np.ndarray:
     result = np.empty(values.shape[1])
     for first in range(0, len(result), LANES):
         n_lanes = min(LANES, len(result) - first)
-        set_parameters(program, values, first, n_lanes, work)
+        _set_parameters(program, values, first, n_lanes, work)
         call_kernel(program.address, work, trials, n_cues, n_lanes, work)
         for lane in range(n_lanes):
             result[first + lane] = work[RESULT_ROW, lane]
@@ -90,10 +98,18 @@ def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: n
 
 
 @compiled
+def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray) -> np.ndarray:
+    """One learner's log-likelihood at each column of `values`, shape (parameters, vectors)."""
+    if program.single_precision:
+        return _in_lanes(program, trials, n_cues, values, _workspace(program, n_cues, np.float32))
+    return _in_lanes(program, trials, n_cues, values, _workspace(program, n_cues, np.float64))
+
+
+@compiled
 def run_trace(
     program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, trace: np.ndarray
 ) -> None:
     """Fill `trace`, shape (trials, traced names, STRIDE), for up to LANES columns of `values`."""
-    work = workspace(program, n_cues)
-    set_parameters(program, values, 0, values.shape[1], work)
+    work = _workspace(program, n_cues, np.float64)
+    _set_parameters(program, values, 0, values.shape[1], work)
     call_kernel(program.address, work, trials, n_cues, values.shape[1], trace)

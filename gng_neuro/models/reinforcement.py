@@ -27,7 +27,7 @@ def _choose(p: Any, s: Any, win: bool, out: Any) -> float:
 @inlined
 def _learn(p: Any, s: Any, win: bool, go: bool, outcome: float, out: Any) -> None:
     rate = p.learning_rate_win if win else p.learning_rate_avoid
-    reward = outcome * (p.sensitivity_win if win else p.sensitivity_avoid) if outcome else 0.0
+    reward = outcome * (p.sensitivity_win if win else p.sensitivity_avoid) if outcome else outcome
     out.rpe_pavlovian = reward - s.v
     s.v += rate * out.rpe_pavlovian
     if go:
@@ -62,6 +62,7 @@ RULE = Rule(
     fade=_fade,
     at_cue=AT_CUE,
     at_outcome=AT_OUTCOME,
+    single_precision=True,
     equations="""\
 d       = Q[s,go] - Q[s,nogo] + go_bias + pavlovian_bias * V[s]
 p(go)   = (1 - lapse) * sigmoid(d) + lapse / 2

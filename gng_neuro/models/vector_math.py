@@ -10,25 +10,40 @@ from gng_neuro.models.compiling import inlined
 LN2 = 0.6931471805599453
 LOG2_E = 1.4426950408889634
 MOST_POWER = 1000.0
-_ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in the lowest bits
 _MANTISSA = 2**52 - 1
 _BITS_OF_ONE = 1023 << 52
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
-_BITS_OF_ROUNDER = 0x4338000000000000
+_ROUNDER, _BITS_OF_ROUNDER = 1.5 * 2.0**52, 0x4338000000000000
 
 
-def _bitcast(source: Any, target: Any) -> Any:
-    def typed(typing_context: Any, value: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return builder.bitcast(arguments[0], context.get_value_type(target))
-
-        return target(source), generate
-
-    return intrinsic(typed)
+def _to_bits(typing_context: Any, value: Any) -> Any:
+    """The integer of the same width that has a float's bits."""
+    integer = types.Integer.from_bitwidth(value.bitwidth)
+    return integer(value), lambda context, builder, _, given: builder.bitcast(
+        given[0], context.get_value_type(integer)
+    )
 
 
-to_bits = _bitcast(types.float64, types.int64)
-from_bits = _bitcast(types.int64, types.float64)
+def _from_bits(typing_context: Any, like: Any, bits: Any) -> Any:
+    """The float, as wide as `like`, that has an integer's bits."""
+    integer = types.Integer.from_bitwidth(like.bitwidth)
+    return like(like, integer), lambda context, builder, _, given: builder.bitcast(given[1], given[0].type)
+
+
+def _as_wide_as(typing_context: Any, like: Any, value: Any) -> Any:
+    """A number in the precision of `like`. Numba would widen a 32-bit float to meet a literal."""
+    return like(like, like), lambda context, builder, _, given: given[1]
+
+
+def _mantissa_length(typing_context: Any, value: Any) -> Any:
+    length = 52 if value == types.float64 else 23
+    return types.int64(value), lambda context, *_: context.get_constant(types.int64, length)
+
+
+to_bits: Any = intrinsic(_to_bits)
+from_bits: Any = intrinsic(_from_bits)
+as_wide_as: Any = intrinsic(_as_wide_as)
+mantissa_length: Any = intrinsic(_mantissa_length)
 
 
 @inlined
@@ -45,13 +60,18 @@ def at_most(value: float, ceiling: float) -> float:
 
 @inlined
 def power_of_two(x: float) -> tuple[float, float]:
-    """Numerator and denominator of 2**x, for |x| <= MOST_POWER, with relative error under 1e-13."""
-    shifted = x + _ROUNDER
-    fraction = x - (shifted - _ROUNDER)
+    """Numerator and denominator of 2**x, with relative error under 1e-13, or 1e-6 in single precision."""
+    length = mantissa_length(x)
+    rounder = as_wide_as(x, 3 << (length - 1))  # adding this leaves the nearest integer in the lowest bits
+    shifted = x + rounder
+    fraction = x - (shifted - rounder)
     square = fraction * fraction
-    even = (square + 375.0213010618409) * square + 7285.726250446066  # a least-squares rational fit
-    odd = 28.87554340238829 * square + 2525.040304413414
-    return from_bits(to_bits(even + fraction * odd) + (to_bits(shifted) << 52)), even - fraction * odd
+    if length == 52:  # fitted rational functions
+        even = as_wide_as(x, (square + 375.0213010618409) * square + 7285.726250446066)
+        odd = as_wide_as(x, 28.87554340238829 * square + 2525.040304413414)
+    else:
+        even, odd = as_wide_as(x, 0.0024961) * square + as_wide_as(x, 0.0625), as_wide_as(x, 0.02166071)
+    return from_bits(x, to_bits(even + fraction * odd) + (to_bits(shifted) << length)), even - fraction * odd
 
 
 @inlined
@@ -71,8 +91,8 @@ def exp(x: float) -> float:
 def log(x: float) -> float:
     """Natural logarithm of a positive number, with error under 1e-14."""
     bits = to_bits(x) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
-    exponent = from_bits((bits >> 52) + _BITS_OF_ROUNDER) - (_ROUNDER + 1023.0)
-    mantissa = from_bits((bits & _MANTISSA) + _BITS_OF_ROOT_HALF)
+    exponent = from_bits(x, (bits >> 52) + _BITS_OF_ROUNDER) - (_ROUNDER + 1023.0)
+    mantissa = from_bits(x, (bits & _MANTISSA) + _BITS_OF_ROOT_HALF)
     z = (mantissa - 1.0) / (mantissa + 1.0)
     s = z * z
     series = 1 / 9 + s * (1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17))))
@@ -88,6 +108,6 @@ def sigmoid(x: float) -> float:
 
 @inlined
 def split_exponent(x: float) -> tuple[float, int]:
-    """Return a mantissa in [1, 2) and the power of two that it takes."""
-    bits = to_bits(x)
-    return from_bits((bits & _MANTISSA) | _BITS_OF_ONE), ((bits >> 52) & 2047) - 1023
+    """Return a positive number's mantissa, in [1, 2), and the power of two that it takes."""
+    bits, one, length = to_bits(x), to_bits(as_wide_as(x, 1.0)), mantissa_length(x)
+    return from_bits(x, (bits & ((1 << length) - 1)) | one), (bits >> length) - (one >> length)
