@@ -11,8 +11,7 @@ import gng_neuro as gng
 from benchmarks import scalar
 from benchmarks.cohort import like_nspn, study
 from benchmarks.timing import check, fastest, in_fresh_process
-from gng_neuro.fitting.em import effort_for
-from gng_neuro.fitting.importance import Sampler
+from gng_neuro.fitting.importance import Effort, Sampler
 from gng_neuro.models.sequences import encode
 
 MODEL = gng.get_model("valenced-learning")
@@ -85,7 +84,7 @@ if __name__ == "__main__":
     laplace_step([scalar.columns(sequences[0])], np.zeros((1, 6)), np.zeros(6), np.ones(6))
     (mean, sd, n_iterations), theirs = fastest(lambda: laplace_em(sequences))
     sampler = Sampler(MODEL, sequences, 0, None)
-    reached = sampler.sample(np.arange(len(sequences)), mean, sd, effort_for(2000, 1)).log_evidence.sum()
+    reached = sampler.sample(np.arange(len(sequences)), mean, sd, Effort(2000, 1)).log_evidence.sum()
     print(
         f"Laplace EM: {theirs:.1f} s, {n_iterations} iterations. Evidence {reached:.1f}; em's is {evidence:.1f}."
     )

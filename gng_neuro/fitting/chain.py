@@ -18,7 +18,7 @@ from gng_neuro.fitting.hierarchy import (
     log_hyperprior,
     update_hyper,
 )
-from gng_neuro.fitting.mixture import Mixture, density, draw_independent
+from gng_neuro.fitting.mixture import Mixture, density, draw_independent, mixture_of
 from gng_neuro.models.compiling import compiled
 from gng_neuro.models.program import Program, log_likelihoods
 from gng_neuro.models.vector_math import log
@@ -55,10 +55,10 @@ def _fill_pool(program: Program, data: Data, values: np.ndarray, rng: np.random.
     pool = np.zeros((POOL, n_sessions, size + 1, n_people))
     for s in range(n_sessions):
         for n in range(n_people):
-            learner, every = data.learners[s, n], data.proposals
+            learner = data.learners[s, n]
             if learner < 0:
                 continue
-            mixture = Mixture(every.shares[learner], every.centres[learner], every.scales[learner])
+            mixture = mixture_of(data.proposals, learner)
             candidates = draw_independent(mixture, POOL, rng)
             for k in range(size):
                 candidates[k, 0] = values[k, s, n]

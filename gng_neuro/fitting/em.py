@@ -104,18 +104,10 @@ def _maximise(
     return mean + sd * best.x[:size], sd * np.exp(best.x[size:]), -best.fun * len(standard)
 
 
-def effort_for(n_effective: float, n_kept: int) -> Effort:
-    """The draws to spend for this many effective ones."""
-    n_draws = 256 * int(np.ceil(n_effective / 128))
-    return Effort(n_draws, int(n_effective), max(6 * n_draws, 2**13), n_kept)
-
-
 def final_effort(model: Model, n_learners: int) -> Effort:
     """Small groups can afford more draws each, and rugged likelihoods need them."""
     target = int(np.clip(600_000 / n_learners, 2000, 10_000 if model.rule.rugged else 6000))
-    return effort_for(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512)._replace(
-        last=True
-    )
+    return Effort(target, 4096 if target >= 6000 else 1024 if n_learners < 2000 else 512, last=True)
 
 
 def learn_prior(
@@ -136,9 +128,7 @@ def learn_prior(
         (learners, careful, _TOLERANCE),
     ]
     thorough = model.rule.rugged and len(learners) < 100
-    if (
-        thorough
-    ):  # a remote peak's share of a posterior changes fast with the prior, which must then be precise
+    if thorough:  # a remote peak's share of a posterior changes fast with the prior, which must be precise
         stages.append((learners, 5120, _TOLERANCE))
     iteration = 0
     for stage, (group, n_effective, tolerance) in enumerate(stages):
@@ -149,13 +139,13 @@ def learn_prior(
         while gain > tolerance + 8 * len(mean) / n_effective:
             if iteration == (max_iterations or _MOST_ITERATIONS):
                 return GroupPrior(mean, sd, iteration, False)
-            posteriors = sampler.sample(group, mean, sd, effort_for(n_effective, max(n_effective, 256)))
+            posteriors = sampler.sample(group, mean, sd, Effort(n_effective, max(n_effective, 256)))
             before = mean, sd
             mean, sd, gain = _maximise(posteriors, mean, sd, declared, thorough and stage > 1, sampler.n_jobs)
             # Over so short a step, reweighting a smooth posterior is exact: the maximum has been reached.
             if (
                 not model.rule.rugged
-                and np.abs([(mean - before[0]) / sd, np.log(sd / before[1])]).max() < 0.05
+                and np.abs([(mean - before[0]) / sd, np.log(sd / before[1])]).max() < 0.1
             ):
                 gain = 0.0
             iteration += 1

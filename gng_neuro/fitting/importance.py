@@ -6,15 +6,17 @@ import numpy as np
 
 from gng_neuro.fitting.mixture import (
     Mixture,
+    Points,
     adapt,
     add_component,
     density,
     draw,
-    empty_mixture,
+    empty_mixtures,
+    mixture_of,
     nearest_component,
     standard_points,
 )
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, inlined
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, build_program, log_likelihoods
 from gng_neuro.models.sequences import Sequences
@@ -23,18 +25,18 @@ from gng_neuro.models.vector_math import exp, log
 
 _HALF_LOG_TWO_PI = 0.9189385332046727
 _FLATTER = 0.4  # power of the likelihood at which isolated peaks have wide, findable basins
-_SHORT_ROUND = 4096
+_EXPLORING = 0.3  # share of a proposal that adapts to that flatter posterior
+_FIRST_ROUND, _SHORT_ROUND = 256, 4096
 _SCOUT_STEPS = 100
-_LEAST_TO_ADAPT = 60.0  # weights are tempered until this many draws are effective
+_LEAST_TO_ADAPT = 30.0  # weights are tempered until this many draws are effective
 
 
 class Effort(NamedTuple):
-    """Start with `n_draws`, go up to `most_draws` to make `target` of them effective, and keep `n_kept`."""
+    """Draw until `target` draws are effective, or `budget` times as many are spent, and keep `n_kept`."""
 
-    n_draws: int
     target: int
-    most_draws: int
     n_kept: int
+    budget: int = 24
     last: bool = False  # no later pass will use the proposal
 
 
@@ -100,6 +102,32 @@ def _log_weights(mixture: Mixture, values: np.ndarray, likelihood: np.ndarray, c
 
 
 @compiled
+def _weighted_draws(
+    program: Program,
+    trials: np.ndarray,
+    n_cues: int,
+    mixture: Mixture,
+    points: Points,
+    earlier: np.ndarray,
+    n_draws: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Add columns to `earlier`: each is a draw's K values, its log-likelihood and its log weight."""
+    values = draw(mixture, points.values, n_draws, rng)
+    likelihood = log_likelihoods(program, trials, n_cues, values)
+    log_weights = _log_weights(mixture, values, likelihood, points.log_constant)
+    size, n_earlier = len(values), earlier.shape[1]
+    batch = np.empty((size + 2, n_earlier + n_draws))
+    for i in range(size + 2):
+        row, new = batch[i, n_earlier:], values[i] if i < size else likelihood if i == size else log_weights
+        for n in range(n_earlier):
+            batch[i, n] = earlier[i, n]
+        for n in range(n_draws):
+            row[n] = new[n]
+    return batch
+
+
+@compiled
 def _temper(log_weights: np.ndarray, weights: np.ndarray) -> float:
     """Write weights flattened until enough draws count to adapt on. Return their effective number."""
     power = 1.0
@@ -111,34 +139,29 @@ def _temper(log_weights: np.ndarray, weights: np.ndarray) -> float:
 
 
 @compiled
-def _improve(
-    mixture: Mixture,
-    values: np.ndarray,
-    log_weights: np.ndarray,
-    likelihood: np.ndarray,
-    exploring: float,
-    rng: np.random.Generator,
-) -> None:
-    """Adapt the mixture to the posterior, and with the share `exploring` to a flatter version of it."""
+def _improve(mixture: Mixture, batch: np.ndarray, rng: np.random.Generator) -> None:
+    """Adapt the mixture to the posterior, and in part to a flatter version of it."""
+    values, likelihood, log_weights = batch[:-2], batch[-2], batch[-1]
     weights, flatter = np.empty(len(log_weights)), np.empty(len(log_weights))
     ess = _normalise(log_weights, 1.0, weights)[0]
     heaviest = np.argmax(weights)
-    if (
-        mixture.shares[0] < 1.0
-        and weights[heaviest] ** 2 * ess > 0.1
-        and weights[heaviest] * len(weights) > 30
-    ):
+    outweighs = weights[heaviest] ** 2 * ess > 0.1 and weights[heaviest] * len(weights) > 30
+    if outweighs and mixture.shares[0] < 1.0:
         # One draw causes much of the variance: it has found a peak that the mixture lacks.
         add_component(mixture, values, heaviest, nearest_component(mixture, values, heaviest), 0.4)
     ess = _temper(log_weights, weights)
-    if exploring:
-        for n in range(len(weights)):
-            log_weights[n] -= (1 - _FLATTER) * likelihood[n]
-        ess = max(ess, _temper(log_weights, flatter))
-        for n in range(len(weights)):
-            weights[n] += exploring * (flatter[n] - weights[n])
+    for n in range(len(weights)):
+        log_weights[n] -= (1 - _FLATTER) * likelihood[n]
+    ess = max(ess, _temper(log_weights, flatter))
+    for n in range(len(weights)):
+        weights[n] += _EXPLORING * (flatter[n] - weights[n])
     count = min(len(weights) // 2, 4096)
     adapt(mixture, _resample(values, weights, count, rng), min(ess, count), 1 if count < 1024 else 2, rng)
+
+
+@inlined
+def _whole_vectors(n_draws: float) -> int:
+    return 64 * int(np.ceil(n_draws / 64))
 
 
 @compiled
@@ -147,48 +170,49 @@ def _sample(
     trials: np.ndarray,
     n_cues: int,
     mixture: Mixture,
-    points: np.ndarray,
-    constant: float,
+    points: Points,
     effort: Effort,
-    exploring: float,
     rng: np.random.Generator,
     summary: np.ndarray,
 ) -> np.ndarray:
-    n_draws, spent, attempt, fresh = effort.n_draws, 0, 0, mixture.shares[0] == 1.0
+    size, target, most = len(points.values), effort.target, effort.budget * max(effort.target, 640) // 2
+    # While a new proposal is still poor, adapting it again is cheaper than drawing more from it.
+    n_first_rounds = 4 if mixture.shares[0] == 1.0 else 0
+    n_draws, spent = _FIRST_ROUND if n_first_rounds else _whole_vectors(1.5 * target), 0
+    batch = nothing = np.empty((size + 2, 0))
     while True:
-        values = draw(mixture, points, n_draws, rng)
-        likelihood = log_likelihoods(program, trials, n_cues, values)
-        log_weights = _log_weights(mixture, values, likelihood, constant)
+        batch = _weighted_draws(program, trials, n_cues, mixture, points, batch, n_draws, rng)
+        spent, n_draws = spent + n_draws, batch.shape[1]
         weights = np.empty(n_draws)
-        ess, log_evidence = _normalise(log_weights, 1.0, weights)
-        spent += n_draws
-        attempt += 1
+        ess, log_evidence = _normalise(batch[-1], 1.0, weights)
+        if target / 2 <= ess < target and n_draws < most:
+            # Past half way, more draws from the same proposal cost less than a new start from a better one.
+            n_draws = _whole_vectors(n_draws * (target / ess - 1))
+            continue
         # Past the budget, only a pass that a newly found peak has wrecked is repeated, now with that peak covered.
-        done = ess >= effort.target or spent >= effort.most_draws * (2 if ess > effort.target / 8 else 6)
-        if not done or (ess < 0.6 * n_draws and not effort.last):
-            _improve(mixture, values, log_weights, likelihood, exploring, rng)
+        done = ess >= target or spent >= most * (2 if ess > target / 8 else 6)
+        if not (done and effort.last):
+            _improve(mixture, batch, rng)
         if done:
             break
         for _ in range(4 if n_draws > 4 * _SHORT_ROUND and ess < 0.05 * n_draws else 0):
             # A new component takes several steps to fit its peak, and short rounds are enough for them.
-            few = draw(mixture, points, _SHORT_ROUND, rng)
-            scores = log_likelihoods(program, trials, n_cues, few)
-            _improve(mixture, few, _log_weights(mixture, few, scores, constant), scores, exploring, rng)
-        # While a new proposal is still poor, adapting it again is cheaper than drawing more from it.
-        if not (fresh and attempt < 4):
-            growth = min(1.1 * effort.target / ess, 2.0 if ess < 0.1 * n_draws else 4.0)
-            n_draws = min(256 * int(np.ceil(n_draws * growth / 256)), effort.most_draws)
+            few = _weighted_draws(program, trials, n_cues, mixture, points, nothing, _SHORT_ROUND, rng)
+            _improve(mixture, few, rng)
+        batch, n_first_rounds = nothing, n_first_rounds - 1
+        if n_first_rounds <= 0:
+            growth = min(0.7 * target / ess, 2.0 if ess < 0.1 * n_draws else 4.0)
+            n_draws = min(_whole_vectors(n_draws * max(growth, 1.0)), most)
 
-    size = len(values)
     for i in range(size + 1):
-        row, mean, squares = values[i] if i < size else likelihood, 0.0, 0.0
+        row, mean, squares = batch[i], 0.0, 0.0
         for n in range(n_draws):
             mean += weights[n] * row[n]
         for n in range(n_draws):
             squares += weights[n] * (row[n] - mean) ** 2
         summary[i], summary[size + 1 + i] = mean, np.sqrt(squares)
     summary[-3], summary[-2], summary[-1] = log_evidence, ess, n_draws
-    return _resample(values, weights, effort.n_kept, rng)
+    return _resample(batch[:size], weights, effort.n_kept, rng)
 
 
 @compiled
@@ -237,62 +261,40 @@ class Sampler:
 
     def __init__(self, model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> None:
         self.program, self.sequences, self.n_jobs = build_program(model, sampling=True), sequences, n_jobs
-        self.generators = sequences.generators(seed)
-        self.efficiency = np.full(len(sequences), 0.6)  # effective share of the last pass's draws
-        n_components, self.exploring = (24, 0.3) if model.rule.rugged else (10, 0.0)
-        self.mixtures = [empty_mixture(n_components, len(model.parameters)) for _ in range(len(sequences))]
+        self.generators, self.rugged = sequences.generators(seed), model.rule.rugged
+        self.mixtures = empty_mixtures(len(sequences), 24 if self.rugged else 10, len(model.parameters))
+        self.points = standard_points(len(model.parameters))
+
+    def _case(self, learner: int) -> tuple[Program, np.ndarray, int, Mixture]:
+        mixture = mixture_of.py_func(self.mixtures, learner)
+        return self.program, self.sequences[learner], self.sequences.n_cues[learner], mixture
 
     def sample(self, learners: np.ndarray, mean: np.ndarray, sd: np.ndarray, effort: Effort) -> Posteriors:
         """Sample some learners' posteriors under a prior with this mean and SD."""
         size = len(mean)
-        points, constant = standard_points(size)
         draws = np.empty((len(learners), size, effort.n_kept), np.float32)
         summary = np.empty((len(learners), 2 * size + 5))
-        scale = np.diag(sd)
+        self.mixtures.centres[learners, 0], self.mixtures.scales[learners, 0] = mean, np.diag(sd)
 
         def one(index: int) -> None:
-            learner = learners[index]
-            mixture, rng = self.mixtures[learner], self.generators[learner]
-            mixture.centres[0], mixture.scales[0] = mean, scale
-            trials, n_cues = self.sequences[learner], self.sequences.n_cues[learner]
-            needed = 128 * int(np.ceil(1.15 * effort.target / self.efficiency[learner] / 128))
-            own = effort._replace(n_draws=min(needed, 2 * effort.n_draws)) if not self.exploring else effort
-            draws[index] = _sample(
-                self.program,
-                trials,
-                n_cues,
-                mixture,
-                points,
-                constant,
-                own,
-                self.exploring,
-                rng,
-                summary[index],
-            )
+            case, rng = self._case(learners[index]), self.generators[learners[index]]
+            draws[index] = _sample(*case, self.points, effort, rng, summary[index])
 
         in_threads(one, range(len(learners)), self.n_jobs)
         log_evidence, ess, n_draws = summary[:, -3:].T
-        self.efficiency[learners] = ess / n_draws
         means, sds = summary[:, :size], summary[:, size + 1 : 2 * size + 1]
         return Posteriors(draws, means, sds, log_evidence, summary[:, size], ess, n_draws)
 
     def scout(self, learners: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> None:
         """If the likelihood is rugged, search for isolated peaks that draws from the proposals would miss."""
-        if not self.exploring:
+        if not self.rugged:
             return
-        log_evidence = dict(
-            zip(
-                learners,
-                self.sample(learners, mean, sd, Effort(1024, 256, 4096, 1)).log_evidence,
-                strict=True,
-            )
-        )
-        constant, n_scouts = standard_points(len(mean))[1], 1024 if len(learners) < 100 else 128
+        log_evidence = self.sample(learners, mean, sd, Effort(256, 1)).log_evidence
+        n_scouts = 1024 if len(learners) < 100 else 128
 
-        def one(learner: int) -> None:
-            trials, n_cues = self.sequences[learner], self.sequences.n_cues[learner]
-            mixture, rng = self.mixtures[learner], self.generators[learner]
-            _scout(self.program, trials, n_cues, mixture, constant, log_evidence[learner], n_scouts, rng)
+        def one(index: int) -> None:
+            case, rng = self._case(learners[index]), self.generators[learners[index]]
+            _scout(*case, self.points.log_constant, log_evidence[index], n_scouts, rng)
 
-        in_threads(one, list(learners), self.n_jobs)
-        self.sample(learners, mean, sd, Effort(2048, 512, 2048, 1))
+        in_threads(one, range(len(learners)), self.n_jobs)
+        self.sample(learners, mean, sd, Effort(1024, 1, budget=4))

@@ -7,10 +7,9 @@ import pandas as pd
 
 from gng_neuro.fitting.chain import N_RECORDS, Data, iterate
 from gng_neuro.fitting.diagnostics import diagnose, shortfall, summarise
-from gng_neuro.fitting.em import GroupPrior, effort_for, final_effort, learn_prior
+from gng_neuro.fitting.em import GroupPrior, final_effort, learn_prior
 from gng_neuro.fitting.hierarchy import unpack
-from gng_neuro.fitting.importance import Sampler
-from gng_neuro.fitting.mixture import Mixture
+from gng_neuro.fitting.importance import Effort, Sampler
 from gng_neuro.fitting.result import Estimates, posterior_estimates
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, log_likelihoods
@@ -74,13 +73,12 @@ def _start(
         # The proposals must cover the posteriors under every plausible group prior, not just the best.
         wide = np.sqrt(prior.sd**2 + 4 * declared[:, 1] ** 2 / present.sum())
         for _ in range(2):
-            found = sampler.sample(learners[s, present], prior.mean, wide, effort_for(1024, N_CHAINS))
+            found = sampler.sample(learners[s, present], prior.mean, wide, Effort(1024, N_CHAINS))
         values[:, :, s] = prior.mean[:, None]
         values[:, :, s, present] = found.draws.transpose(2, 1, 0)
         hyper[:, :, s * n_covariates], hyper[:, :, n_sessions * n_covariates + s] = prior.mean, np.log(wide)
     hyper += [rng.normal(0, 0.3, hyper.shape[1:]) for rng in generators]
-    proposals = Mixture(*map(np.array, zip(*sampler.mixtures, strict=True)))
-    sequences = sampler.sequences
+    sequences, proposals = sampler.sequences, sampler.mixtures
     data = Data(learners, design, declared, sequences.matrix, sequences.edges, sequences.n_cues, proposals)
     return data, [_Chain(*state) for state in zip(hyper, values, generators, strict=True)]
 

@@ -13,9 +13,10 @@ from scipy import special
 from gng_neuro.models.compiling import compiled, inlined
 
 N_POINTS = 2**16
-_LEAST_SHARE = 0.02
-_PRIOR_SHARE = 0.08
-_BLOCK = 256
+_PRIOR_SHARE = 0.05
+_EVEN_SHARE = 0.4  # added evenly over the components, so that those in the tails keep drawing
+_WIDER = 1.3  # than the best fit: importance sampling suffers more from too narrow a proposal
+_BLOCK = 512
 
 
 class Mixture(NamedTuple):
@@ -26,12 +27,25 @@ class Mixture(NamedTuple):
     scales: np.ndarray
 
 
-def empty_mixture(n_components: int, n_parameters: int) -> Mixture:
-    """A mixture with all its mass on the prior's component."""
-    shares = np.zeros(n_components)
-    shares[0] = 1.0
-    scales = np.tile(np.eye(n_parameters), (n_components, 1, 1))
-    return Mixture(shares, np.zeros((n_components, n_parameters)), scales)
+class Points(NamedTuple):
+    """Standard draws, shape (K, N_POINTS), and the log of their density's constant."""
+
+    values: np.ndarray
+    log_constant: float
+
+
+def empty_mixtures(n_learners: int, n_components: int, n_parameters: int) -> Mixture:
+    """Mixtures with all their mass on the prior's component. Each array has a leading axis over learners."""
+    shares = np.zeros((n_learners, n_components))
+    shares[:, 0] = 1.0
+    scales = np.tile(np.eye(n_parameters), (*shares.shape, 1, 1))
+    return Mixture(shares, np.zeros(scales.shape[:3]), scales)
+
+
+@compiled
+def mixture_of(mixtures: Mixture, learner: int) -> Mixture:
+    """One learner's mixture, as a view."""
+    return Mixture(mixtures.shares[learner], mixtures.centres[learner], mixtures.scales[learner])
 
 
 @inlined
@@ -40,8 +54,8 @@ def _degrees_of_freedom(n_parameters: int) -> int:
 
 
 @cache
-def standard_points(n_parameters: int) -> tuple[np.ndarray, float]:
-    """Evenly spread standard Student-t points, shape (K, N_POINTS), and the log of the density's constant."""
+def standard_points(n_parameters: int) -> Points:
+    """Evenly spread points of the standard Student-t."""
     df = _degrees_of_freedom.py_func(n_parameters)
     # Roberts's additive recurrence: every run of consecutive points is evenly spread.
     ratio = 2.0
@@ -50,7 +64,7 @@ def standard_points(n_parameters: int) -> tuple[np.ndarray, float]:
     uniform = (0.5 + np.outer(ratio ** -np.arange(1.0, n_parameters + 2), np.arange(1, N_POINTS + 1))) % 1
     points = special.ndtri(uniform[1:]) * np.sqrt(df / special.chdtri(df, uniform[0]))
     constant = special.gammaln((df + n_parameters) / 2) - special.gammaln(df / 2)
-    return points, constant - n_parameters / 2 * np.log(df * np.pi)
+    return Points(points, constant - n_parameters / 2 * np.log(df * np.pi))
 
 
 @compiled
@@ -84,12 +98,12 @@ def draw(mixture: Mixture, points: np.ndarray, n_draws: int, rng: np.random.Gene
     """Draw (K, n_draws) values, from each component in proportion to its share."""
     size = len(points)
     values = np.empty((size, n_draws))
-    done, due = 0, rng.random()
+    done, due, rotation = 0, rng.random(), _random_rotation(size, rng)
     for c in range(len(mixture.shares)):
         due += mixture.shares[c] * n_draws
         while done < min(int(due), n_draws):
             count = min(int(due) - done, n_draws - done, N_POINTS // 2)
-            first, rotation = int(rng.random() * (N_POINTS - count)), _random_rotation(size, rng)
+            first = int(rng.random() * (N_POINTS - count))
             for i in range(size):
                 row = values[i, done : done + count]
                 row[:] = mixture.centres[c, i]
@@ -125,46 +139,51 @@ def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -
 
 
 @compiled
-def _component(mixture: Mixture, c: int, values: np.ndarray, first: int, count: int, out: np.ndarray) -> None:
-    """Write a component's share times its density to out[-1], and 1 / (1 + distance² / df) to out[-2]."""
-    size, scale = len(values), mixture.scales[c]
-    df, height = _degrees_of_freedom(size), mixture.shares[c]
-    closeness, density = out[size], out[size + 1]
+def _component(
+    mixture: Mixture, c: int, values: np.ndarray, first: int, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """Write a component's share times its density to `out`, and 1 / (1 + distance² / df) to scratch[-1].
+
+    Once the values are centred, the single precision of `scratch` is enough for the narrowest peak.
+    """
+    size, scale, count = len(values), mixture.scales[c], len(out)
+    df, height, closeness = _degrees_of_freedom(size), mixture.shares[c], scratch[size]
     closeness[:count] = df
     for i in range(size):
-        row, source, centre = out[i], values[i, first:], mixture.centres[c, i]
+        row, source, centre = scratch[i], values[i, first:], mixture.centres[c, i]
         for n in range(count):
             row[n] = source[n] - centre
-        for j in range(i):
-            factor, earlier = scale[i, j], out[j]
+        for j in range(0, i, 2):
+            k = min(j + 1, i - 1)
+            one, two = np.float32(scale[i, j]), np.float32(scale[i, k] * (k - j))
             for n in range(count):
-                row[n] -= factor * earlier[n]
-        inverse = 1.0 / scale[i, i]
+                row[n] -= one * scratch[j, n] + two * scratch[k, n]
+        inverse = np.float32(1.0 / scale[i, i])
         height *= inverse
         for n in range(count):
             row[n] *= inverse
             closeness[n] += row[n] * row[n]
+    odd = (df + size) // 2 % 2
     for n in range(count):
-        closeness[n] = df / closeness[n]
-        square = closeness[n] * closeness[n]
-        density[n] = height * square * square * closeness[n]
-    for _ in range((df + size) // 2 - 5):
+        closeness[n] = np.float32(df) / closeness[n]
+        square = np.float64(closeness[n]) ** 2
+        out[n] = height * square * square * (closeness[n] if odd else square)
+    for _ in range(((df + size) // 2 - 5) // 2):
         for n in range(count):
-            density[n] *= closeness[n]
+            out[n] *= closeness[n] * closeness[n]
 
 
 @compiled
 def density(mixture: Mixture, values: np.ndarray) -> np.ndarray:
     """The density at each column of `values`, without its constant."""
     total = np.zeros(values.shape[1])
-    scratch = np.empty((len(values) + 2, _BLOCK))
+    scratch, parts = np.empty((len(values) + 1, _BLOCK), np.float32), np.empty(_BLOCK)
     for first in range(0, len(total), _BLOCK):
-        count = min(_BLOCK, len(total) - first)
+        part, block = parts[: len(total) - first], total[first:]
         for c in range(len(mixture.shares)):
             if mixture.shares[c] > 0:
-                _component(mixture, c, values, first, count, scratch)
-                part, block = scratch[-1], total[first:]
-                for n in range(count):
+                _component(mixture, c, values, first, scratch, part)
+                for n in range(len(part)):
                     block[n] += part[n]
     return total
 
@@ -211,20 +230,19 @@ def add_component(mixture: Mixture, values: np.ndarray, column: int, like: int, 
     shares = mixture.shares
     weakest = 1 + np.argmin(shares[1:])
     _place(mixture, weakest, values, column, like, shrink)
-    rest = (1 - shares[0] - 2 * _LEAST_SHARE) / (1 - shares[0] - shares[weakest])
+    share = 2 * _EVEN_SHARE / len(shares)
+    rest = (1 - shares[0] - share) / (1 - shares[0] - shares[weakest])
     for c in range(1, len(shares)):
-        shares[c] = 2 * _LEAST_SHARE if c == weakest else rest * shares[c]
+        shares[c] = share if c == weakest else rest * shares[c]
 
 
 @compiled
 def nearest_component(mixture: Mixture, values: np.ndarray, column: int) -> int:
     """The component most likely to have made one draw."""
-    scratch, nearest, closest = np.empty((len(values) + 2, 1)), 0, 0.0
-    for c in range(len(mixture.shares)):
-        _component(mixture, c, values, column, 1, scratch)
-        if scratch[-1, 0] > closest:
-            nearest, closest = c, scratch[-1, 0]
-    return nearest
+    scratch, parts = np.empty((len(values) + 1, 1), np.float32), np.empty((len(mixture.shares), 1))
+    for c in range(len(parts)):
+        _component(mixture, c, values, column, scratch, parts[c])
+    return int(np.argmax(parts))
 
 
 @compiled
@@ -236,31 +254,30 @@ def adapt(
     shares = mixture.shares
     if shares[0] == 1.0:
         _fit_component(mixture, 1, values, np.ones(count), float(count), 0.9)
-        for c in range(len(shares) // 3 + 1, 0, -1):  # the others wait for peaks that these miss
+        for c in range(min(len(shares) - 3, 9), 0, -1):  # the others wait for peaks that these miss
             _place(mixture, c, values, int(rng.random() * count), 1, 0.9)
             shares[c] = 1.0
     n_components = np.count_nonzero(shares)
-    parts = np.empty((n_components, size + 2, count))
+    scratch, parts = np.empty((n_components, size + 1, count), np.float32), np.empty((n_components, count))
     total, weights = np.empty(count), np.empty(count)
     df = _degrees_of_freedom(size)
     for _ in range(n_steps):
         total[:] = 1e-300
         for c in range(1, n_components):
-            _component(mixture, c, values, 0, count, parts[c])
+            _component(mixture, c, values, 0, scratch[c], parts[c])
             for n in range(count):
-                total[n] += parts[c, size + 1, n]
+                total[n] += parts[c, n]
         whole = 0.0
         for c in range(1, n_components):
-            closeness, part, members = parts[c, size], parts[c, size + 1], 1e-300
+            closeness, part, members = scratch[c, size], parts[c], 1e-300
             for n in range(count):
                 responsibility = part[n] / total[n]
                 members += responsibility
-                # A fifth wider than the best fit: importance sampling suffers more from too narrow a proposal.
-                weights[n] = responsibility * closeness[n] * (1.2 * (df + size) / df)
+                weights[n] = responsibility * closeness[n] * (_WIDER * (df + size) / df)
             evidence = members / count * n_effective
             if evidence > 0.5:
                 _fit_component(mixture, c, values, weights, members, evidence / (evidence + 2.0 * size))
-            shares[c] = members / count + _LEAST_SHARE
+            shares[c] = members / count + _EVEN_SHARE / len(shares)
             whole += shares[c]
         for c in range(1, n_components):
             shares[c] *= (1 - _PRIOR_SHARE) / whole

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.errors import InputError, check_choice, listing
-from gng_neuro.trials.schema import LEARNER, require_columns, time_order
+from gng_neuro.trials.schema import LEARNER, label_codes, require_columns, time_order
 from gng_neuro.trials.sessions import session_key
 
 # Columns of the trial matrix. Under simulation, BETTER_GO and BETTER_NOGO hold the chance of the better outcome.
@@ -80,8 +80,8 @@ class Sequences:
         return [np.random.default_rng([seed, *(crc32(str(part).encode()) for part in row)]) for row in labels]
 
 
-def _changes(table: pd.DataFrame, names: list[str]) -> np.ndarray:
-    codes = table.groupby(names, sort=False, dropna=False).ngroup().to_numpy()
+def _changes(labels: pd.Series) -> np.ndarray:
+    codes = label_codes(labels)[0]
     return np.r_[True, codes[1:] != codes[:-1]]
 
 
@@ -89,12 +89,12 @@ def encode(trials: pd.DataFrame, restart: Restart = "session") -> Sequences:
     """Encode a valid trial table. Learning starts afresh in each session, and at each new `restart`."""
     check_choice("place to restart learning called", restart, ["session", "run", "block"])
     require_columns(trials, [restart], f"Restarting learning at each {restart}")
-    if trials["task"].nunique() > 1:
+    if label_codes(trials["task"])[0].max() > 0:
         raise InputError(f"The trials hold the tasks {listing(trials['task'].unique())}. Choose with --task.")
     rows = time_order(trials)
     used = trials.columns.intersection([*LEARNER, restart, "cue", "valence", "action", "outcome"])
     table = trials[used].iloc[rows].reindex(columns=used.union(["action", "outcome"]))
-    first = _changes(table, LEARNER)
+    first = _changes(table["subject"]) | _changes(table["session"])
     edges = np.r_[np.flatnonzero(first), len(table)]
     if np.diff(edges).max() > MOST_TRIALS:
         raise InputError(
@@ -104,17 +104,19 @@ def encode(trials: pd.DataFrame, restart: Restart = "session") -> Sequences:
     learner = first.cumsum() - 1
 
     # Cues are numbered by first appearance within a learner, so their labels cannot matter.
-    cue = pd.factorize(learner * len(table) + pd.factorize(table["cue"])[0])[0]
+    cue = pd.factorize(learner * len(table) + label_codes(table["cue"])[0])[0]
     cue -= cue[edges[:-1]][learner]
-    known = table["action"].notna().to_numpy()
+    action = np.asarray(table["action"])
+    go = action == "go"
+    known = go | (action == "nogo")
     outcome = table["outcome"].to_numpy(dtype=float, na_value=np.nan)
     matrix = np.zeros((len(table), N_COLUMNS))
     matrix[:, CUE] = cue
-    matrix[:, WIN] = table["valence"] == "win"
-    matrix[:, ACTION] = np.where(known, table["action"] == "go", UNKNOWN)
+    matrix[:, WIN] = np.asarray(table["valence"]) == "win"
+    matrix[:, ACTION] = np.where(known, go, UNKNOWN)
     matrix[:, OUTCOME] = np.nan_to_num(outcome)
     matrix[:, SCORED] = known
     matrix[:, LEARNS] = known & ~np.isnan(outcome)
-    matrix[:, RESTART] = first | _changes(table, [restart])
+    matrix[:, RESTART] = first | _changes(table[restart])
     learners = table.loc[first, LEARNER].reset_index(drop=True)
     return Sequences(learners, matrix, edges, np.maximum.reduceat(cue, edges[:-1]) + 1, rows, restart)

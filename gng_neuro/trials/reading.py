@@ -13,7 +13,7 @@ from gng_neuro.trials.cells import distinct, fault, option, translate
 from gng_neuro.trials.checks import cross_check
 from gng_neuro.trials.events import event_column, one_row_per_trial
 from gng_neuro.trials.files import MOST_ROWS, check_size, with_types
-from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS, NO_LABEL, TIMES, add_columns
+from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS, NO_LABEL, TIMES, add_columns, label_codes
 from gng_neuro.trials.settings import TrialSettings
 from gng_neuro.trials.sheet import ENOUGH_TRIALS, NAMED, Sheet, check_settings, stated_condition
 from gng_neuro.trials.summary import participant_flags
@@ -291,7 +291,7 @@ def _as_given(table: pd.DataFrame) -> pd.DataFrame | None:
         return None
     trials = table.reset_index(drop=True).assign(**{name: NO_LABEL for name in LABELS if name not in table})
     for name in _TEXT:
-        values = pd.unique(np.asarray(trials[name]))
+        values = np.asarray(label_codes(trials[name])[1])
         if name in _WORDS:
             valid = set(values if name == "valence" else values[pd.notna(values)]) <= _WORDS[name]
         else:

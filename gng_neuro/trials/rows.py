@@ -8,7 +8,7 @@ import pandas as pd
 
 from gng_neuro.errors import listing
 from gng_neuro.trials.cells import ORIGIN, as_text, distinct, fault, first, option, place, translate
-from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, natural_rank
+from gng_neuro.trials.schema import KEYS, LABELS, NO_LABEL, label_codes, natural_rank
 from gng_neuro.trials.sheet import ENOUGH_TRIALS, Sheet, column_named
 from gng_neuro.trials.vocabulary import MISSING, PRACTICE, TRUTH, parse_condition, plain, token
 
@@ -17,8 +17,8 @@ def group_numbers(*columns: pd.Series | np.ndarray) -> np.ndarray:
     """Number the combinations of the columns' values from 0."""
     numbers = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        codes, values = pd.factorize(column)
-        numbers = pd.factorize(numbers * (len(values) + 1) + codes)[0]
+        codes, values = label_codes(column)
+        numbers = pd.factorize(numbers * len(values) + codes)[0]
     return numbers
 
 

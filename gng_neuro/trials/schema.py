@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,19 @@ def natural_key(label: object) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(label)
 
 
+def label_codes(labels: pd.Series | np.ndarray) -> tuple[np.ndarray, Any]:
+    """Number labels by first appearance, and list them. A missing value is a label too."""
+    if labels.dtype != "str" or not len(labels):
+        return pd.factorize(labels, use_na_sentinel=False)
+    text = np.asarray(labels)  # labels mostly stand in long runs, and comparing is faster than hashing
+    starts = np.r_[True, text[1:] != text[:-1]]
+    codes, names = pd.factorize(text[starts], use_na_sentinel=False)
+    return codes[starts.cumsum() - 1], names
+
+
 def natural_rank(labels: pd.Series) -> np.ndarray:
     """Number each row by the place of its label in natural order."""
-    codes, names = pd.factorize(labels, use_na_sentinel=False)
+    codes, names = label_codes(labels)
     order = sorted(range(len(names)), key=list(map(natural_key, names)).__getitem__)
     return np.argsort(order)[codes]
 
