@@ -158,29 +158,22 @@ def fit_em(
     """Learn each session's prior, then sample every posterior under it."""
     sampler = Sampler(model, sequences, seed, n_jobs)
     sessions = sequences.sessions
-    effort = final_effort(model, max(map(len, sessions.values())))
-    parts, groups, converged = [], [], []
+    mean, sd = np.empty((2, len(sequences), len(model.parameters)))
+    groups, converged = [], np.empty(len(sequences), bool)
     for session, learners in sessions.items():
         prior = learn_prior(sampler, model, learners, max_iterations)
-        parts.append(sampler.sample(learners, prior.mean, prior.sd, effort))
-        converged.append(prior.converged & (parts[-1].ess >= LEAST_ESS))
-        group = {
-            "session": session,
-            "model": model.name,
-            "parameter": model.parameter_names,
-            "mean": prior.mean,
-            "sd": prior.sd,
-        }
+        mean[learners], sd[learners], converged[learners] = prior.mean, prior.sd, prior.converged
+        group = {"session": session, "model": model.name, "parameter": model.parameter_names}
         state = {"learned": prior.n_iterations > 0, "n_iterations": prior.n_iterations}
-        groups.append(pd.DataFrame(group | state))
-    order = np.argsort(np.concatenate(list(sessions.values())))
-    found = Posteriors(*(np.concatenate(arrays)[order] for arrays in zip(*parts, strict=True)))
+        groups.append(pd.DataFrame(group | {"mean": prior.mean, "sd": prior.sd} | state))
+    effort = final_effort(model, max(map(len, sessions.values())))
+    found = sampler.sample(np.arange(len(sequences)), mean, sd, effort)
     fits = {
         "log_likelihood": found.log_likelihood,
         "log_evidence": found.log_evidence,
-        "converged": np.concatenate(converged)[order],
+        "converged": converged & (found.ess >= LEAST_ESS),
         "ess": found.ess,
         "log_evidence_mcse": found.log_evidence_mcse,
     }
     priors = pd.concat(groups, ignore_index=True)
-    return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, priors)
+    return posterior_estimates(model, pd.DataFrame(fits), found.draws, found.mean, found.sd, priors, n_jobs)

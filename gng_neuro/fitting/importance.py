@@ -1,5 +1,6 @@
 """One participant's posterior under a Gaussian prior, by adaptive importance sampling."""
 
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -76,14 +77,17 @@ def _normalise(log_weights: np.ndarray, power: float, weights: np.ndarray) -> tu
 @compiled
 def _resample(values: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Systematic resampling of columns."""
+    # Marking where each source's copies end, and then filling in, leaves no branch to mispredict.
+    sources, reached = np.zeros(count + 1, np.uint32), rng.random()
+    for source in range(len(weights) - 1):
+        reached += weights[source] * count
+        sources[min(int(reached), count)] = source + 1
+    for n in range(1, count):
+        sources[n] = max(sources[n], sources[n - 1])
     chosen = np.empty((len(values), count))
-    source, reached = 0, weights[0] * count - rng.random()
-    for n in range(count):
-        while reached < n and source < len(weights) - 1:
-            source += 1
-            reached += weights[source] * count
-        for i in range(len(values)):
-            chosen[i, n] = values[i, source]
+    for i in range(len(values)):
+        for n in range(count):
+            chosen[i, n] = values[i, sources[n]]
     return chosen
 
 
@@ -108,23 +112,31 @@ def _weighted_draws(
     n_cues: int,
     mixture: Mixture,
     points: Points,
-    earlier: np.ndarray,
     n_draws: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Add columns to `earlier`: each is a draw's K values, its log-likelihood and its log weight."""
-    values = draw(mixture, points.values, n_draws, rng)
+    """A batch of columns: each is a draw's K values, its log-likelihood and its log weight."""
+    batch = np.empty((len(points.values) + 2, n_draws))
+    values = batch[:-2]
+    draw(mixture, points.values, values, rng)
     likelihood = log_likelihoods(program, trials, n_cues, values)
     log_weights = _log_weights(mixture, values, likelihood, points.log_constant)
-    size, n_earlier = len(values), earlier.shape[1]
-    batch = np.empty((size + 2, n_earlier + n_draws))
-    for i in range(size + 2):
-        row, new = batch[i, n_earlier:], values[i] if i < size else likelihood if i == size else log_weights
-        for n in range(n_earlier):
-            batch[i, n] = earlier[i, n]
-        for n in range(n_draws):
-            row[n] = new[n]
+    for n in range(n_draws):
+        batch[-2, n], batch[-1, n] = likelihood[n], log_weights[n]
     return batch
+
+
+@compiled
+def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """np.hstack, which numba runs several times slower."""
+    both = np.empty((len(left), left.shape[1] + right.shape[1]))
+    for i in range(len(both)):
+        rest = both[i, left.shape[1] :]
+        for n in range(left.shape[1]):
+            both[i, n] = left[i, n]
+        for n in range(len(rest)):
+            rest[n] = right[i, n]
+    return both
 
 
 @compiled
@@ -181,7 +193,8 @@ def _sample(
     n_draws, spent = _FIRST_ROUND if n_first_rounds else _whole_vectors(1.5 * target), 0
     batch = nothing = np.empty((size + 2, 0))
     while True:
-        batch = _weighted_draws(program, trials, n_cues, mixture, points, batch, n_draws, rng)
+        new = _weighted_draws(program, trials, n_cues, mixture, points, n_draws, rng)
+        batch = _joined(batch, new) if batch.size else new
         spent, n_draws = spent + n_draws, batch.shape[1]
         weights = np.empty(n_draws)
         ess, log_evidence = _normalise(batch[-1], 1.0, weights)
@@ -197,7 +210,7 @@ def _sample(
             break
         for _ in range(4 if n_draws > 4 * _SHORT_ROUND and ess < 0.05 * n_draws else 0):
             # A new component takes several steps to fit its peak, and short rounds are enough for them.
-            few = _weighted_draws(program, trials, n_cues, mixture, points, nothing, _SHORT_ROUND, rng)
+            few = _weighted_draws(program, trials, n_cues, mixture, points, _SHORT_ROUND, rng)
             _improve(mixture, few, rng)
         batch, n_first_rounds = nothing, n_first_rounds - 1
         if n_first_rounds <= 0:
@@ -261,7 +274,7 @@ class Sampler:
 
     def __init__(self, model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> None:
         self.program, self.sequences, self.n_jobs = build_program(model, sampling=True), sequences, n_jobs
-        self.generators, self.rugged = sequences.generators(seed), model.rule.rugged
+        self.generator, self.rugged = cache(partial(sequences.generator, seed)), model.rule.rugged
         self.mixtures = empty_mixtures(len(sequences), 24 if self.rugged else 10, len(model.parameters))
         self.points = standard_points(len(model.parameters))
 
@@ -270,14 +283,17 @@ class Sampler:
         return self.program, self.sequences[learner], self.sequences.n_cues[learner], mixture
 
     def sample(self, learners: np.ndarray, mean: np.ndarray, sd: np.ndarray, effort: Effort) -> Posteriors:
-        """Sample some learners' posteriors under a prior with this mean and SD."""
-        size = len(mean)
+        """Sample some learners' posteriors under a prior with this mean and SD, or one such prior each."""
+        size = mean.shape[-1]
         draws = np.empty((len(learners), size, effort.n_kept), np.float32)
         summary = np.empty((len(learners), 2 * size + 5))
-        self.mixtures.centres[learners, 0], self.mixtures.scales[learners, 0] = mean, np.diag(sd)
+        self.mixtures.centres[learners, 0], self.mixtures.scales[learners, 0] = (
+            mean,
+            sd[..., None] * np.eye(size),
+        )
 
         def one(index: int) -> None:
-            case, rng = self._case(learners[index]), self.generators[learners[index]]
+            case, rng = self._case(learners[index]), self.generator(learners[index])
             draws[index] = _sample(*case, self.points, effort, rng, summary[index])
 
         in_threads(one, range(len(learners)), self.n_jobs)
@@ -293,7 +309,7 @@ class Sampler:
         n_scouts = 1024 if len(learners) < 100 else 128
 
         def one(index: int) -> None:
-            case, rng = self._case(learners[index]), self.generators[learners[index]]
+            case, rng = self._case(learners[index]), self.generator(learners[index])
             _scout(*case, self.points.log_constant, log_evidence[index], n_scouts, rng)
 
         in_threads(one, range(len(learners)), self.n_jobs)

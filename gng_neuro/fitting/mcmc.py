@@ -169,7 +169,7 @@ def fit_mcmc(
     columns = ["log_likelihood", "log_evidence", "converged", "ess", "log_evidence_mcse", "rhat"]
     table = pd.concat(fits)[columns].iloc[order].reset_index(drop=True)
     mean, sd = draws.mean(axis=2, dtype=float), draws.std(axis=2, dtype=float)
-    found = posterior_estimates(model, table, draws, mean, sd, pd.concat(groups, ignore_index=True))
+    found = posterior_estimates(model, table, draws, mean, sd, pd.concat(groups, ignore_index=True), n_jobs)
     by_row = (
         pd.concat(diagnostics).iloc[(order[:, None] * size + np.arange(size)).ravel()].reset_index(drop=True)
     )

@@ -68,7 +68,7 @@ def standard_points(n_parameters: int) -> Points:
 
 
 @compiled
-def cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
+def _cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
     """Write the lower factor of a small matrix, of which only the lower triangle is read."""
     for i in range(len(matrix)):
         for j in range(i + 1):
@@ -94,10 +94,9 @@ def _random_rotation(size: int, rng: np.random.Generator) -> np.ndarray:
 
 
 @compiled
-def draw(mixture: Mixture, points: np.ndarray, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw (K, n_draws) values, from each component in proportion to its share."""
-    size = len(points)
-    values = np.empty((size, n_draws))
+def draw(mixture: Mixture, points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> None:
+    """Fill `values`, shape (K, draws), from each component in proportion to its share."""
+    size, n_draws = values.shape
     done, due, rotation = 0, rng.random(), _random_rotation(size, rng)
     for c in range(len(mixture.shares)):
         due += mixture.shares[c] * n_draws
@@ -116,7 +115,6 @@ def draw(mixture: Mixture, points: np.ndarray, n_draws: int, rng: np.random.Gene
             done += count
     for i in range(size):  # rounding can leave the last draw unassigned
         values[i, done:] = values[i, 0]
-    return values
 
 
 @compiled
@@ -190,30 +188,35 @@ def density(mixture: Mixture, values: np.ndarray) -> np.ndarray:
 
 @compiled
 def _fit_component(
-    mixture: Mixture, c: int, values: np.ndarray, weights: np.ndarray, total: float, trust: float
+    mixture: Mixture, c: int, whitened: np.ndarray, weights: np.ndarray, total: float, trust: float
 ) -> None:
-    """Move a component towards weighted moments; `trust` is the share given to the new covariance."""
-    size, count = values.shape
-    centred, covariance = np.empty((size, count)), np.empty((size, size))
-    mass = 1e-300
+    """Move a component towards the weighted moments of the draws that it has `whitened`.
+
+    `trust` is the share given to the new covariance.
+    """
+    size, count, scale = len(whitened) - 1, len(weights), mixture.scales[c]
+    mean, covariance, factor = np.empty(size), np.empty((size, size)), np.empty((size, size))
+    weighted, mass = np.empty(count, np.float32), np.float32(1e-30)
     for n in range(count):
         mass += weights[n]
     for i in range(size):
-        row, mean = values[i], 0.0
+        first = np.float32(0.0)
         for n in range(count):
-            mean += weights[n] * row[n]
-        mixture.centres[c, i] = mean = mean / mass
-        for n in range(count):
-            centred[i, n] = row[n] - mean
+            weighted[n] = weights[n] * whitened[i, n]
+            first += weighted[n]
+        mean[i] = first / mass
         for j in range(i + 1):
-            new = old = 0.0
-            left, right = centred[i], centred[j]
+            second = np.float32(0.0)
             for n in range(count):
-                new += weights[n] * left[n] * right[n]
-            for k in range(j + 1):
-                old += mixture.scales[c, i, k] * mixture.scales[c, j, k]
-            covariance[i, j] = trust * new / total + (1 - trust) * old
-    cholesky(covariance, mixture.scales[c])
+                second += weighted[n] * whitened[j, n]
+            covariance[i, j] = trust * (second - first * mean[j]) / total + (1 - trust) * (i == j)
+    _cholesky(covariance, factor)
+    for i in range(size):
+        for j in range(i + 1):
+            mixture.centres[c, i] += scale[i, j] * mean[j]
+            scale[i, j] *= factor[j, j]
+            for k in range(j + 1, i + 1):
+                scale[i, j] += scale[i, k] * factor[k, j]
 
 
 @compiled
@@ -252,14 +255,15 @@ def adapt(
     """Fit the mixture to equally weighted draws that are worth `n_effective` independent ones."""
     size, count = values.shape
     shares = mixture.shares
+    scratch, parts = np.empty((len(shares), size + 1, count), np.float32), np.empty((len(shares), count))
+    total, weights = np.empty(count), np.ones(count, np.float32)
     if shares[0] == 1.0:
-        _fit_component(mixture, 1, values, np.ones(count), float(count), 0.9)
+        _component(mixture, 1, values, 0, scratch[1], parts[1])
+        _fit_component(mixture, 1, scratch[1], weights, float(count), 0.9)
         for c in range(min(len(shares) - 3, 9), 0, -1):  # the others wait for peaks that these miss
             _place(mixture, c, values, int(rng.random() * count), 1, 0.9)
             shares[c] = 1.0
     n_components = np.count_nonzero(shares)
-    scratch, parts = np.empty((n_components, size + 1, count), np.float32), np.empty((n_components, count))
-    total, weights = np.empty(count), np.empty(count)
     df = _degrees_of_freedom(size)
     for _ in range(n_steps):
         total[:] = 1e-300
@@ -267,16 +271,18 @@ def adapt(
             _component(mixture, c, values, 0, scratch[c], parts[c])
             for n in range(count):
                 total[n] += parts[c, n]
+        for n in range(count):
+            total[n] = 1.0 / total[n]
         whole = 0.0
         for c in range(1, n_components):
             closeness, part, members = scratch[c, size], parts[c], 1e-300
             for n in range(count):
-                responsibility = part[n] / total[n]
+                responsibility = part[n] * total[n]
                 members += responsibility
                 weights[n] = responsibility * closeness[n] * (_WIDER * (df + size) / df)
             evidence = members / count * n_effective
             if evidence > 0.5:
-                _fit_component(mixture, c, values, weights, members, evidence / (evidence + 2.0 * size))
+                _fit_component(mixture, c, scratch[c], weights, members, evidence / (evidence + 2.0 * size))
             shares[c] = members / count + _EVEN_SHARE / len(shares)
             whole += shares[c]
         for c in range(1, n_components):

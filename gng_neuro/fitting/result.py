@@ -11,6 +11,7 @@ from gng_neuro.fitting.diagnostics import to_arviz
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.regressors import regressors
 from gng_neuro.models.sequences import Sequences
+from gng_neuro.models.threads import in_threads
 from gng_neuro.trials.schema import LEARNER, NO_LABEL, add_columns
 
 
@@ -25,16 +26,25 @@ class Estimates(NamedTuple):
 
 
 def posterior_estimates(
-    model: Model, fits: pd.DataFrame, draws: np.ndarray, mean: np.ndarray, sd: np.ndarray, group: pd.DataFrame
+    model: Model,
+    fits: pd.DataFrame,
+    draws: np.ndarray,
+    mean: np.ndarray,
+    sd: np.ndarray,
+    group: pd.DataFrame,
+    n_jobs: int | None,
 ) -> Estimates:
     """Summarise transformed draws, shape (learners, parameters, draws), and move them to the natural scale."""
     limits = np.empty((2, *mean.shape))
     positions = np.array([0.025, 0.975]) * (draws.shape[2] - 1)
-    for index, parameter in enumerate(model.parameters):
+
+    def summarise(index: int) -> None:
         ordered = np.sort(draws[:, index], axis=1)  # much faster than np.quantile's partition
         below, above = ordered[:, positions.astype(int)], ordered[:, np.ceil(positions).astype(int)]
         limits[:, :, index] = (below + positions % 1 * (above - below)).T
-        draws[:, index] = parameter.to_natural(draws[:, index])
+        draws[:, index] = model.parameters[index].to_natural(draws[:, index])
+
+    in_threads(summarise, range(len(model.parameters)), n_jobs)
     natural = {"estimate": mean, "lower": limits[0], "upper": limits[1]}
     columns = {name: model.to_natural(values).ravel() for name, values in natural.items()}
     parameters = pd.DataFrame(columns | {"transformed": mean.ravel(), "transformed_sd": sd.ravel()})

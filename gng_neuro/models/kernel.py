@@ -45,7 +45,7 @@ from gng_neuro.models.vector_math import (
 _BATCH = 6  # choices scored together, with one division
 # By precision: the range of base-two log-odds, whose top rounds to certainty and cannot overflow a batch,
 # and the least joint probability that a batch holds without underflow.
-_LIMITS = {np.float64: (-MOST_POWER, 60.0, 1e-150), np.float32: (-110.0, 24.0, 1e-28)}
+_LIMITS = {np.float64: (-MOST_POWER, 60.0, 1e-150), np.float32: (-110.0, 20.9, 1e-30)}
 # Rows of the workspace: the result, scratch, pending log-odds, then parameters, shared state and cue states.
 RESULT_ROW, PARAMETER_ROW = 0, 3 + _BATCH
 _PRODUCT, _EXPONENT, _JOINT, _PENDING = range(0, 4 * STRIDE, STRIDE)
@@ -68,7 +68,7 @@ store_shared: Any = None
 store_cue: Any = None
 store_at_cue: Any = None
 store_at_outcome: Any = None
-SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = 0
+SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = SINGLE = 0
 IMPOSSIBLE = CERTAIN = LEAST_JOINT = 0.0
 
 
@@ -149,7 +149,8 @@ def _multiply_pending(work: Any, first: int, count: int, n_lanes: int) -> bool:
         half_lapse = real(0.5) * work[LAPSE_ROW * STRIDE + lane]
         numerator = denominator = real(1.0)
         for slot in range(first, first + count):
-            taken, other = power_of_two(work[_PENDING + slot * STRIDE + lane])
+            pending = work[_PENDING + slot * STRIDE + lane]
+            taken, other = (pending, real(1.0)) if SINGLE else power_of_two(pending)
             numerator *= taken + half_lapse * (other - taken) if LAPSE_ROW else taken
             denominator *= taken + other
         work[_JOINT + lane] = numerator / denominator
@@ -165,6 +166,10 @@ def _accumulate(work: Any, n_lanes: int) -> None:
 
 
 def _score(work: Any, n_pending: int, n_lanes: int) -> None:
+    for slot in range(n_pending if SINGLE else 0):  # these powers need no division, and run faster apart
+        for lane in range(n_lanes):
+            at = _PENDING + slot * STRIDE + lane
+            work[at] = power_of_two(work[at])[0]
     if n_pending == _BATCH and not _multiply_pending(work, 0, _BATCH, n_lanes):
         _accumulate(work, n_lanes)
     else:
@@ -266,6 +271,7 @@ def _specialise(rule: Rule, real: type[np.floating]) -> dict[str, Any]:
     n_shared, n_per_cue, n_at_cue = len(rule.shared), len(rule.per_cue), len(rule.at_cue)
     names = globals() | {
         "real": real,
+        "SINGLE": real is np.float32,
         **dict(zip(("IMPOSSIBLE", "CERTAIN", "LEAST_JOINT"), _LIMITS[real], strict=True)),
         "start": inlined(rule.start or _nothing),
         "choose": inlined(rule.choose),

@@ -1,6 +1,7 @@
 """Trial tables as the numeric sequences that the kernel reads."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 from zlib import crc32
 
@@ -74,10 +75,17 @@ class Sequences:
         matrix[left_out, SCORED] = 0
         return replace(self, matrix=matrix)
 
+    @cached_property
+    def _labels(self) -> np.ndarray:
+        return self.learners[LEARNER].to_numpy()
+
+    def generator(self, seed: int, learner: int) -> np.random.Generator:
+        """A learner's own random stream, fixed by the seed and the labels alone."""
+        return np.random.default_rng([seed, *(crc32(str(part).encode()) for part in self._labels[learner])])
+
     def generators(self, seed: int) -> list[np.random.Generator]:
-        """One random stream per learner, fixed by the seed and the labels alone."""
-        labels = self.learners[LEARNER].to_numpy()
-        return [np.random.default_rng([seed, *(crc32(str(part).encode()) for part in row)]) for row in labels]
+        """Every learner's random stream."""
+        return [self.generator(seed, learner) for learner in range(len(self))]
 
 
 def _changes(labels: pd.Series) -> np.ndarray:

@@ -60,18 +60,21 @@ def at_most(value: float, ceiling: float) -> float:
 
 @inlined
 def power_of_two(x: float) -> tuple[float, float]:
-    """Numerator and denominator of 2**x, with relative error under 1e-13, or 1e-6 in single precision."""
+    """Numerator and denominator of 2**x, with relative error under 1e-13, or 3e-6 in single precision."""
     length = mantissa_length(x)
     rounder = as_wide_as(x, 3 << (length - 1))  # adding this leaves the nearest integer in the lowest bits
     shifted = x + rounder
     fraction = x - (shifted - rounder)
-    square = fraction * fraction
-    if length == 52:  # fitted rational functions
+    if length == 52:  # a fitted rational function
+        square = fraction * fraction
         even = as_wide_as(x, (square + 375.0213010618409) * square + 7285.726250446066)
         odd = as_wide_as(x, 28.87554340238829 * square + 2525.040304413414)
-    else:
-        even, odd = as_wide_as(x, 0.0024961) * square + as_wide_as(x, 0.0625), as_wide_as(x, 0.02166071)
-    return from_bits(x, to_bits(even + fraction * odd) + (to_bits(shifted) << length)), even - fraction * odd
+        numerator, denominator = even + fraction * odd, even - fraction * odd
+    else:  # a fitted polynomial
+        numerator, denominator = as_wide_as(x, 0.00958285), as_wide_as(x, 1.0)
+        for coefficient in (0.05590643, 0.24024099, 0.69312419, 1.0):
+            numerator = numerator * fraction + as_wide_as(x, coefficient)
+    return from_bits(x, to_bits(numerator) + (to_bits(shifted) << length)), denominator
 
 
 @inlined
