@@ -23,6 +23,7 @@ LEAST_PARTICIPANTS = 10
 #: A posterior with fewer effective draws is marked as not converged.
 LEAST_ESS = 200
 _TOLERANCE = 0.03  # gain in summed log evidence, over what sampling noise explains
+_LEAST_STEP = 0.03  # in the prior's SDs
 _MOST_ITERATIONS = 150
 _CHUNK = 256
 
@@ -96,7 +97,7 @@ def _maximise(
         return total[0], total[1:]
 
     options = {"maxfun": 30, "ftol": 1e-4 / len(standard), "gtol": 1e-5}
-    bounds = [(-0.6, 0.6)] * size + [(-0.5, 0.25)] * size
+    bounds = [(-0.6, 0.6)] * size + [(-0.5, 0.35)] * size
     # One participant's remote peak can hold an SD at a local maximum, so a thorough step also starts below each.
     starts = [np.zeros(2 * size), *(-0.5 * np.eye(2 * size)[size:] if thorough else [])]
     found = [minimize(loss, start, jac=True, bounds=bounds, options=options) for start in starts]
@@ -130,7 +131,7 @@ def learn_prior(
     thorough = model.rule.rugged and len(learners) < 100
     if thorough:  # a remote peak's share of a posterior changes fast with the prior, which must be precise
         stages.append((learners, 5120, _TOLERANCE))
-    iteration = 0
+    iteration, step = 0, 0.0
     for stage, (group, n_effective, tolerance) in enumerate(stages):
         if stage == 2 or (thorough and stage < 2):
             sampler.scout(group, mean, sd)
@@ -142,11 +143,9 @@ def learn_prior(
             posteriors = sampler.sample(group, mean, sd, Effort(n_effective, max(n_effective, 256)))
             before = mean, sd
             mean, sd, gain = _maximise(posteriors, mean, sd, declared, thorough and stage > 1, sampler.n_jobs)
-            # Over so short a step, reweighting a smooth posterior is exact: the maximum has been reached.
-            if (
-                not model.rule.rugged
-                and np.abs([(mean - before[0]) / sd, np.log(sd / before[1])]).max() < 0.1
-            ):
+            # With smooth posteriors the steps shrink by a steady ratio, which foretells the next one.
+            last, step = step, np.abs([(mean - before[0]) / sd, np.log(sd / before[1])]).max()
+            if not model.rule.rugged and step**2 < _LEAST_STEP * max(last, step):
                 gain = 0.0
             iteration += 1
     return GroupPrior(mean, sd, iteration, True)
