@@ -160,7 +160,8 @@ def _improve(mixture: Mixture, batch: np.ndarray, rng: np.random.Generator) -> N
     outweighs = weights[heaviest] ** 2 * ess > 0.1 and weights[heaviest] * len(weights) > 30
     if outweighs and mixture.shares[0] < 1.0:
         # One draw causes much of the variance: it has found a peak that the mixture lacks.
-        add_component(mixture, values, heaviest, nearest_component(mixture, values, heaviest), 0.4)
+        nearest = nearest_component(mixture, values, heaviest)
+        add_component(mixture, values, heaviest, 0.4 * mixture.scales[nearest])
     ess = _temper(log_weights, weights)
     for n in range(len(weights)):
         log_weights[n] -= (1 - _FLATTER) * likelihood[n]
@@ -229,6 +230,26 @@ def _sample(
 
 
 @compiled
+def _widths(
+    program: Program, trials: np.ndarray, n_cues: int, mixture: Mixture, peak: np.ndarray
+) -> np.ndarray:
+    """How far a peak extends along each parameter, from steps that double until the likelihood falls away."""
+    size, n_steps = len(peak), 16
+    values, widths = np.empty((size, 2 * n_steps * size + 1)), np.empty(size)
+    for i in range(size):
+        values[i] = peak[i]
+        for n in range(2 * n_steps):
+            values[i, 2 * n_steps * i + n] += mixture.scales[0, i, i] * 0.5 ** (n // 2) * (-1) ** n
+    likelihood = log_likelihoods(program, trials, n_cues, values)
+    for i in range(size):
+        step = n_steps - 1
+        while step and likelihood[2 * (n_steps * i + step - 1) :][:2].max() > likelihood[-1] - 1.0:
+            step -= 1
+        widths[i] = 1.4 * mixture.scales[0, i, i] * 0.5**step
+    return widths
+
+
+@compiled
 def _scout(
     program: Program,
     trials: np.ndarray,
@@ -266,7 +287,8 @@ def _scout(
         log_weights = _log_weights(mixture, values, likelihood, constant)
         heaviest = np.argmax(log_weights)
         if log_weights[heaviest] - log_evidence > 4.0:
-            add_component(mixture, values, heaviest, 0, reach[heaviest])
+            widths = _widths(program, trials, n_cues, mixture, values[:, heaviest])
+            add_component(mixture, values, heaviest, np.diag(widths))
 
 
 class Sampler:

@@ -220,19 +220,19 @@ def _fit_component(
 
 
 @compiled
-def _place(mixture: Mixture, c: int, values: np.ndarray, column: int, like: int, shrink: float) -> None:
+def _place(mixture: Mixture, c: int, values: np.ndarray, column: int, scale: np.ndarray) -> None:
     for i in range(len(values)):
         mixture.centres[c, i] = values[i, column]
         for j in range(i + 1):
-            mixture.scales[c, i, j] = shrink * mixture.scales[like, i, j]
+            mixture.scales[c, i, j] = scale[i, j]
 
 
 @compiled
-def add_component(mixture: Mixture, values: np.ndarray, column: int, like: int, shrink: float) -> None:
-    """Centre an unused component, or else the weakest, on one draw, with a shrunken copy of another's scale."""
+def add_component(mixture: Mixture, values: np.ndarray, column: int, scale: np.ndarray) -> None:
+    """Centre an unused component, or else the weakest, on one draw."""
     shares = mixture.shares
     weakest = 1 + np.argmin(shares[1:])
-    _place(mixture, weakest, values, column, like, shrink)
+    _place(mixture, weakest, values, column, scale)
     share = 2 * _EVEN_SHARE / len(shares)
     rest = (1 - shares[0] - share) / (1 - shares[0] - shares[weakest])
     for c in range(1, len(shares)):
@@ -261,7 +261,7 @@ def adapt(
         _component(mixture, 1, values, 0, scratch[1], parts[1])
         _fit_component(mixture, 1, scratch[1], weights, float(count), 0.9)
         for c in range(min(len(shares) - 3, 9), 0, -1):  # the others wait for peaks that these miss
-            _place(mixture, c, values, int(rng.random() * count), 1, 0.9)
+            _place(mixture, c, values, int(rng.random() * count), 0.9 * mixture.scales[1])
             shares[c] = 1.0
     n_components = np.count_nonzero(shares)
     df = _degrees_of_freedom(size)
