@@ -1,5 +1,7 @@
 from .bids.fits import load_fit as load_fit
 from .bids.fits import save_fit as save_fit
+from .bids.fmri_regions import load_regions as load_regions
+from .bids.fmriprep import read_runs as read_runs
 from .eeg.alignment import align_triggers as align_triggers
 from .eeg.settings import EegSettings as EegSettings
 from .eeg.theta import extract_theta as extract_theta

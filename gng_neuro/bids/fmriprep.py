@@ -216,3 +216,17 @@ def read_run(files: RunFiles) -> "BoldRun":
         files.start_time,
         files.space,
     )
+
+
+def read_runs(
+    bids_dir: str | Path, subject: str, task: str, settings: FmriSettings | None = None
+) -> dict[tuple[str, str], "BoldRun"]:
+    """Open a participant's preprocessed runs in a BIDS study, by the ``session`` and ``run`` of the trial table."""
+    root, settings = Path(bids_dir), settings or FmriSettings()
+    raw, derivatives = Layout(root), find_derivatives(root, settings)
+    if derivatives is None:
+        raise InputError(
+            f"{root} has no derivatives/fmriprep. Name fMRIPrep's output in FmriSettings.fmriprep."
+        )
+    runs = find_runs(raw, Layout(derivatives), subject.removeprefix("sub-"), task, settings)
+    return {(files.bold.labels["session"], files.bold.labels["run"]): read_run(files) for files in runs}

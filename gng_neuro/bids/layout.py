@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from gng_neuro import __version__
 from gng_neuro.errors import InputError
 from gng_neuro.trials.schema import NO_LABEL, natural_key
 
@@ -125,6 +126,12 @@ def file_name(labels: dict[str, str], datatype: str, ending: str) -> str:
     ]
     folders = [part for part in parts if part.startswith(("sub-", "ses-"))]
     return "/".join([*folders, datatype, "_".join([*parts, ending])])
+
+
+def description(name: str, kind: str) -> dict[str, Any]:
+    """The ``dataset_description.json`` of a ``raw`` or ``derivative`` data set that this package writes."""
+    software = {"Name": "gng-neuro", "Version": __version__}
+    return {"Name": name, "BIDSVersion": "1.10.0", "DatasetType": kind, "GeneratedBy": [software]}
 
 
 def is_bids(path: Path) -> bool:

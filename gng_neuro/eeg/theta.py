@@ -9,6 +9,7 @@ from typing import Any
 import mne
 import numpy as np
 import pandas as pd
+from scipy.stats import median_abs_deviation
 
 from gng_neuro.eeg.blinks import Component, remove_by_ica, remove_by_regression
 from gng_neuro.eeg.channels import judge_channels
@@ -124,7 +125,7 @@ def _amplitude_limit(amplitudes: np.ndarray) -> float:
     """
     logs = np.log(amplitudes)
     centre = np.median(logs)
-    return max(np.exp(centre + 4 * 1.4826 * np.median(np.abs(logs - centre))), 2 * np.exp(centre), 100.0)
+    return max(np.exp(centre + 4 * median_abs_deviation(logs, scale="normal")), 2 * np.exp(centre), 100.0)
 
 
 def _measure(

@@ -12,6 +12,14 @@ from gng_neuro.fitting.selection import random_effects
 from gng_neuro.trials.schema import LEARNER
 from gng_neuro.trials.sessions import session_key
 
+#: Column of `compare` -> its name in text.
+CRITERIA = {"ibic": "iBIC", "bic": "BIC"}
+
+
+def criterion(comparison: pd.DataFrame) -> str:
+    """The column by which a table of `compare` ranks the models."""
+    return "ibic" if "ibic" in comparison else "bic"
+
 
 def evidence_table(fits: Sequence[Fit]) -> pd.DataFrame:
     """Log evidence with a row per participant and session, and a column per model."""
@@ -78,7 +86,8 @@ def paired_comparison(first: pd.DataFrame, second: pd.DataFrame, *, seed: int = 
     rows, rng = [], np.random.default_rng(seed)
     for session, part in pairs.groupby("session", sort=False):
         difference = (part["probability_per_trial"] - part["probability_per_trial_other"]).to_numpy()
-        means = [rng.choice(difference, len(difference)).mean() for _ in range(2000 if len(part) > 1 else 0)]
+        means = [difference[rng.integers(len(part), size=(100, len(part)))].mean(axis=1) for _ in range(20)]
+        lower, upper = np.quantile(means, [0.025, 0.975]) if len(part) > 1 else (np.nan, np.nan)
         both = better.iloc[:, [0, better.columns.get_loc(session)]].dropna().to_numpy() > 0
         counts = pd.crosstab(both[:, 0], both[:, 1])
         consistent = session != better.columns[0] and counts.shape == (2, 2)
@@ -90,8 +99,8 @@ def paired_comparison(first: pd.DataFrame, second: pd.DataFrame, *, seed: int = 
                 "n": len(part),
                 "share_better": (part["gain"] > 0).mean(),
                 "difference": difference.mean(),
-                "lower": np.quantile(means, 0.025) if means else np.nan,
-                "upper": np.quantile(means, 0.975) if means else np.nan,
+                "lower": lower,
+                "upper": upper,
                 "p": stats.wilcoxon(part["gain"]).pvalue if part["gain"].any() else 1.0,
                 "p_consistency": stats.chi2_contingency(counts).pvalue if consistent else np.nan,
             }

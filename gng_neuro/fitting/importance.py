@@ -10,26 +10,23 @@ from gng_neuro.fitting.mixture import (
     Points,
     adapt,
     add_component,
-    density,
     draw,
     empty_mixtures,
     mixture_of,
     nearest_component,
     standard_points,
 )
+from gng_neuro.fitting.scouts import scout
+from gng_neuro.fitting.weights import importance_weights, normalise, resample, temper
 from gng_neuro.models.compiling import compiled, inlined
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, build_program, log_likelihoods
 from gng_neuro.models.sequences import Sequences
 from gng_neuro.models.threads import in_threads
-from gng_neuro.models.vector_math import exp, log
 
-_HALF_LOG_TWO_PI = 0.9189385332046727
 _FLATTER = 0.4  # power of the likelihood at which isolated peaks have wide, findable basins
 _EXPLORING = 0.3  # share of a proposal that adapts to that flatter posterior
 _FIRST_ROUND, _SHORT_ROUND = 256, 4096
-_SCOUT_STEPS = 100
-_LEAST_TO_ADAPT = 30.0  # weights are tempered until this many draws are effective
 
 
 class Effort(NamedTuple):
@@ -59,53 +56,6 @@ class Posteriors(NamedTuple):
 
 
 @compiled
-def _normalise(log_weights: np.ndarray, power: float, weights: np.ndarray) -> tuple[float, float]:
-    """Write tempered weights that sum to 1. Return their effective number and their log mean before."""
-    top = log_weights[0]
-    for value in log_weights:
-        top = value if value > top else top
-    total = squares = 0.0
-    for n in range(len(weights)):
-        weights[n] = exp(max(power * (log_weights[n] - top), -300.0))
-        total += weights[n]
-        squares += weights[n] * weights[n]
-    for n in range(len(weights)):
-        weights[n] /= total
-    return total * total / squares, top + np.log(total / len(weights))
-
-
-@compiled
-def _resample(values: np.ndarray, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Systematic resampling of columns."""
-    # Marking where each source's copies end, and then filling in, leaves no branch to mispredict.
-    sources, reached = np.zeros(count + 1, np.uint32), rng.random()
-    for source in range(len(weights) - 1):
-        reached += weights[source] * count
-        sources[min(int(reached), count)] = source + 1
-    for n in range(1, count):
-        sources[n] = max(sources[n], sources[n - 1])
-    chosen = np.empty((len(values), count))
-    for i in range(len(values)):
-        for n in range(count):
-            chosen[i, n] = values[i, sources[n]]
-    return chosen
-
-
-@compiled
-def _log_weights(mixture: Mixture, values: np.ndarray, likelihood: np.ndarray, constant: float) -> np.ndarray:
-    result = density(mixture, values)
-    for i in range(len(values)):
-        constant += _HALF_LOG_TWO_PI + np.log(mixture.scales[0, i, i])
-    for n in range(len(result)):
-        result[n] = likelihood[n] - log(result[n]) - constant
-    for i in range(len(values)):
-        row, mean, precision = values[i], mixture.centres[0, i], 0.5 / mixture.scales[0, i, i] ** 2
-        for n in range(len(result)):
-            result[n] -= precision * (row[n] - mean) ** 2
-    return result
-
-
-@compiled
 def _weighted_draws(
     program: Program,
     trials: np.ndarray,
@@ -120,7 +70,7 @@ def _weighted_draws(
     values = batch[:-2]
     draw(mixture, points.values, values, rng)
     likelihood = log_likelihoods(program, trials, n_cues, values)
-    log_weights = _log_weights(mixture, values, likelihood, points.log_constant)
+    log_weights = importance_weights(mixture, values, likelihood, points.log_constant)
     for n in range(n_draws):
         batch[-2, n], batch[-1, n] = likelihood[n], log_weights[n]
     return batch
@@ -140,36 +90,25 @@ def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _temper(log_weights: np.ndarray, weights: np.ndarray) -> float:
-    """Write weights flattened until enough draws count to adapt on. Return their effective number."""
-    power = 1.0
-    ess = _normalise(log_weights, power, weights)[0]
-    while ess < _LEAST_TO_ADAPT and power > 1e-4:
-        power *= 0.7
-        ess = _normalise(log_weights, power, weights)[0]
-    return ess
-
-
-@compiled
 def _improve(mixture: Mixture, batch: np.ndarray, rng: np.random.Generator) -> None:
     """Adapt the mixture to the posterior, and in part to a flatter version of it."""
     values, likelihood, log_weights = batch[:-2], batch[-2], batch[-1]
     weights, flatter = np.empty(len(log_weights)), np.empty(len(log_weights))
-    ess = _normalise(log_weights, 1.0, weights)[0]
+    ess = normalise(log_weights, 1.0, weights)[0]
     heaviest = np.argmax(weights)
     outweighs = weights[heaviest] ** 2 * ess > 0.1 and weights[heaviest] * len(weights) > 30
     if outweighs and mixture.shares[0] < 1.0:
         # One draw causes much of the variance: it has found a peak that the mixture lacks.
         nearest = nearest_component(mixture, values, heaviest)
         add_component(mixture, values, heaviest, 0.4 * mixture.scales[nearest])
-    ess = _temper(log_weights, weights)
+    ess = temper(log_weights, weights)
     for n in range(len(weights)):
         log_weights[n] -= (1 - _FLATTER) * likelihood[n]
-    ess = max(ess, _temper(log_weights, flatter))
+    ess = max(ess, temper(log_weights, flatter))
     for n in range(len(weights)):
         weights[n] += _EXPLORING * (flatter[n] - weights[n])
     count = min(len(weights) // 2, 4096)
-    adapt(mixture, _resample(values, weights, count, rng), min(ess, count), 1 if count < 1024 else 2, rng)
+    adapt(mixture, resample(values, weights, count, rng), min(ess, count), 1 if count < 1024 else 2, rng)
 
 
 @inlined
@@ -198,7 +137,7 @@ def _sample(
         batch = _joined(batch, new) if batch.size else new
         spent, n_draws = spent + n_draws, batch.shape[1]
         weights = np.empty(n_draws)
-        ess, log_evidence = _normalise(batch[-1], 1.0, weights)
+        ess, log_evidence = normalise(batch[-1], 1.0, weights)
         if target / 2 <= ess < target and n_draws < most:
             # Past half way, more draws from the same proposal cost less than a new start from a better one.
             n_draws = _whole_vectors(n_draws * (target / ess - 1))
@@ -226,69 +165,7 @@ def _sample(
             squares += weights[n] * (row[n] - mean) ** 2
         summary[i], summary[size + 1 + i] = mean, np.sqrt(squares)
     summary[-3], summary[-2], summary[-1] = log_evidence, ess, n_draws
-    return _resample(batch[:size], weights, effort.n_kept, rng)
-
-
-@compiled
-def _widths(
-    program: Program, trials: np.ndarray, n_cues: int, mixture: Mixture, peak: np.ndarray
-) -> np.ndarray:
-    """How far a peak extends along each parameter, from steps that double until the likelihood falls away."""
-    size, n_steps = len(peak), 16
-    values, widths = np.empty((size, 2 * n_steps * size + 1)), np.empty(size)
-    for i in range(size):
-        values[i] = peak[i]
-        for n in range(2 * n_steps):
-            values[i, 2 * n_steps * i + n] += mixture.scales[0, i, i] * 0.5 ** (n // 2) * (-1) ** n
-    likelihood = log_likelihoods(program, trials, n_cues, values)
-    for i in range(size):
-        step = n_steps - 1
-        while step and likelihood[2 * (n_steps * i + step - 1) :][:2].max() > likelihood[-1] - 1.0:
-            step -= 1
-        widths[i] = 1.4 * mixture.scales[0, i, i] * 0.5**step
-    return widths
-
-
-@compiled
-def _scout(
-    program: Program,
-    trials: np.ndarray,
-    n_cues: int,
-    mixture: Mixture,
-    constant: float,
-    log_evidence: float,
-    n_scouts: int,
-    rng: np.random.Generator,
-) -> None:
-    """Let random walks climb from the prior as the likelihood is turned up, and cover the new peaks they reach."""
-    size, mean = len(mixture.centres[0]), mixture.centres[0]
-    values, moved = np.empty((size, n_scouts)), np.empty((size, n_scouts))
-    likelihood, distance, reach = np.full(n_scouts, -np.inf), np.zeros(n_scouts), np.full(n_scouts, 0.5)
-    for turn in range(_SCOUT_STEPS):
-        power, new_distance = min(0.15 * 10.0 ** (turn / _SCOUT_STEPS), 1.0), np.zeros(n_scouts)
-        for i in range(size):
-            sd = mixture.scales[0, i, i]
-            for n in range(n_scouts):
-                step = sd * rng.standard_normal()
-                moved[i, n] = values[i, n] + reach[n] * step if turn else mean[i] + 1.5 * step
-                new_distance[n] += 0.5 * ((moved[i, n] - mean[i]) / sd) ** 2
-        new = log_likelihoods(program, trials, n_cues, moved)
-        for n in range(n_scouts):
-            # The prior is turned up with the likelihood, so that the walks reach peaks in its tails.
-            accepted = (
-                power * (new[n] - likelihood[n] - new_distance[n] + distance[n]) > -rng.standard_exponential()
-            )
-            reach[n] *= 1.25 if accepted else 0.92
-            if accepted:
-                likelihood[n], distance[n] = new[n], new_distance[n]
-                for i in range(size):
-                    values[i, n] = moved[i, n]
-    for _ in range(5):
-        log_weights = _log_weights(mixture, values, likelihood, constant)
-        heaviest = np.argmax(log_weights)
-        if log_weights[heaviest] - log_evidence > 4.0:
-            widths = _widths(program, trials, n_cues, mixture, values[:, heaviest])
-            add_component(mixture, values, heaviest, np.diag(widths))
+    return resample(batch[:size], weights, effort.n_kept, rng)
 
 
 class Sampler:
@@ -332,7 +209,7 @@ class Sampler:
 
         def one(index: int) -> None:
             case, rng = self._case(learners[index]), self.generator(learners[index])
-            _scout(*case, self.points.log_constant, log_evidence[index], n_scouts, rng)
+            scout(*case, self.points.log_constant, log_evidence[index], n_scouts, rng)
 
         in_threads(one, range(len(learners)), self.n_jobs)
         self.sample(learners, mean, sd, Effort(1024, 1, budget=4))

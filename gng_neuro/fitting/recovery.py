@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.errors import check_choice
-from gng_neuro.fitting.comparison import compare, evidence_table
+from gng_neuro.fitting.comparison import compare, criterion, evidence_table
 from gng_neuro.fitting.fit import Method, fit
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.sequences import Restart
@@ -39,6 +39,7 @@ class RecoveryJob:
     population: np.ndarray
     family: Family
     method: Method
+    max_iterations: int | None
     restart: Restart
     seed: int
 
@@ -70,7 +71,15 @@ def run_job(job: RecoveryJob) -> tuple[pd.DataFrame, pd.DataFrame]:
         model, job.design, n_participants=count, parameters=values, restart=job.restart, seed=job.seed
     ).trials
     fits = [
-        fit(trials, other, method=job.method, restart=job.restart, seed=job.seed, n_jobs=1)
+        fit(
+            trials,
+            other,
+            method=job.method,
+            restart=job.restart,
+            seed=job.seed,
+            n_jobs=1,
+            max_iterations=job.max_iterations,
+        )
         for other in job.candidates
     ]
     found = fits[[other.name for other in job.candidates].index(model.name)].parameters
@@ -83,15 +92,12 @@ def run_job(job: RecoveryJob) -> tuple[pd.DataFrame, pd.DataFrame]:
         covered=covered.astype(float).where(found["lower"].notna()),
     )
     comparison = compare(fits)
-    criterion = comparison.groupby("model", sort=False)["ibic" if "ibic" in comparison else "bic"].sum()
+    scores = comparison.groupby("model", sort=False)[criterion(comparison)].sum()
     wins = (
-        evidence_table(fits)
-        .idxmax(axis=1)
-        .value_counts(normalize=True)
-        .reindex(criterion.index, fill_value=0.0)
+        evidence_table(fits).idxmax(axis=1).value_counts(normalize=True).reindex(scores.index, fill_value=0.0)
     )
     outcome = {
-        "share_of_studies": (criterion == criterion.min()).astype(float),
+        "share_of_studies": (scores == scores.min()).astype(float),
         "share_of_participants": wins,
     }
     return recovered, pd.DataFrame(outcome).rename_axis("fitted").reset_index().assign(simulated=model.name)

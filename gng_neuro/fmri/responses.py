@@ -138,8 +138,8 @@ def extract_responses(
     if regions is None:
         if settings.regions == "atlas" or settings.masks or settings.functional:
             raise InputError(
-                "Atlas and mask regions come from files: pass regions=load_regions(settings), from "
-                "gng_neuro.bids.fmri_regions. Functional regions need a whole study: use `run`."
+                "Atlas and mask regions come from files: pass regions=gng_neuro.load_regions(settings). "
+                "Functional regions need a whole study: use `run`."
             )
         regions = sphere_regions(settings)
     try:

@@ -218,9 +218,7 @@ def _trace(work: Any, trials: Any, n_trials: int, n_cues: int, n_lanes: int, tra
             _load(p, s, work, cue, lane)
             log_odds = choose(p, s, win, out)
             cell = row * STRIDE + lane
-            p_go = (
-                _with_lapse(sigmoid(log_odds), work, lane) + 0.0 * log_odds
-            )  # a NaN from the rule stays visible
+            p_go = _with_lapse(sigmoid(log_odds), work, lane) + 0.0 * log_odds  # a NaN stays visible
             go = trace[cell + _GO * STRIDE] < p_go if action == SIMULATED else action == GO
             better = trace[cell + _OUTCOME * STRIDE] < (better_go if go else better_nogo)
             drawn = (1.0 if better else 0.0) - (0.0 if win else 1.0)
@@ -267,11 +265,12 @@ def first_cue_row(rule: Rule) -> int:
 
 
 @cache
-def _specialise(rule: Rule, real: type[np.floating]) -> dict[str, Any]:
+def _specialise(rule: Rule, single: bool) -> dict[str, Any]:
+    real = np.float32 if single else np.float64
     n_shared, n_per_cue, n_at_cue = len(rule.shared), len(rule.per_cue), len(rule.at_cue)
     names = globals() | {
         "real": real,
-        "SINGLE": real is np.float32,
+        "SINGLE": single,
         **dict(zip(("IMPOSSIBLE", "CERTAIN", "LEAST_JOINT"), _LIMITS[real], strict=True)),
         "start": inlined(rule.start or _nothing),
         "choose": inlined(rule.choose),
@@ -302,11 +301,12 @@ def _specialise(rule: Rule, real: type[np.floating]) -> dict[str, Any]:
 
 
 @cache
-def kernel(rule: Rule, traced: bool, real: type[np.floating]) -> Any:
+def kernel(rule: Rule, traced: bool, single: bool) -> Any:
     """Compile a rule's likelihood, or the trace that gives its regressors and simulations."""
+    names = _specialise(rule, single)
     try:
-        function = with_globals(_trace if traced else _likelihood, _specialise(rule, real))
-        return c_function(function, kernel_signature(real))
+        function = with_globals(_trace if traced else _likelihood, names)
+        return c_function(function, kernel_signature(names["real"]))
     except (NumbaError, KeyError) as error:
         raise InputError(
             "The update rule cannot be compiled. It may use numbers, `math`, functions compiled with numba, "

@@ -38,7 +38,7 @@ def build_program(
     factors = [model.factors(name) for name in rule.parameters]
     transforms = [_IDENTITY if natural else list(TRANSFORMS).index(p.transform) for p in model.parameters]
     return Program(
-        kernel(rule, traced, np.float32 if single else np.float64).address,
+        kernel(rule, traced, single).address,
         np.array(transforms),
         np.array([[tie.count(name) for name in model.parameter_names] for tie in factors]),
         np.array([np.prod([part for part in tie if not isinstance(part, str)]) for tie in factors], float),

@@ -8,9 +8,8 @@ from scipy import stats
 
 from gng_neuro.psychometrics.coefficients import Z, correlation, group_difference
 from gng_neuro.psychometrics.measures import session_pairs, with_bonferroni
-from gng_neuro.stats.bayes import jzs_bayes_factor
+from gng_neuro.stats.bayes import CAUCHY_SCALE, jzs_bayes_factor
 
-_SCALE = 0.707
 _MOST_FOR_WALSH = 3000
 
 
@@ -36,10 +35,10 @@ def change(measures: pd.DataFrame, sessions: Sequence[str]) -> pd.DataFrame:
     return with_bonferroni(pd.DataFrame(rows), ["first", "second"])
 
 
-def same_change(first: pd.Series, second: pd.Series, jzs_scale: float = _SCALE) -> dict[str, float]:
+def same_change(first: pd.Series, second: pd.Series, jzs_scale: float = CAUCHY_SCALE) -> dict[str, float]:
     """Two groups' changes compared, with Bayes factors in favour of no difference (Rouder et al. 2009)."""
     t, df = stats.ttest_ind(second, first).statistic, len(first) + len(second) - 2
-    widened = 1 + _SCALE**2 * len(first) * len(second) / (df + 2)
+    widened = 1 + CAUCHY_SCALE**2 * len(first) * len(second) / (df + 2)
     information = np.sqrt(widened) * ((1 + t**2 / widened / df) / (1 + t**2 / df)) ** ((df + 1) / 2)
     jzs = 1 / jzs_bayes_factor(t, len(first), len(second), scale=jzs_scale)
     return group_difference(first, second) | {"t": t, "bf01_jzs": jzs, "bf01_scaled_information": information}

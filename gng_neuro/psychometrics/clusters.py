@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gng_neuro.psychometrics.coefficients import Z
+from gng_neuro.psychometrics.coefficients import wald
 from gng_neuro.psychometrics.measures import with_bonferroni
 
 _MOST_CLUSTERS = 6
@@ -124,20 +124,9 @@ def cluster_contrasts(clusters: Clusters, measures: pd.DataFrame) -> pd.DataFram
             ).fit()
         covariance = np.asarray(fitted.cov_params())
         for a, b in combinations(range(groups.shape[1]), 2):
-            value = fitted.params[b] - fitted.params[a]
             error = np.sqrt(covariance[a, a] + covariance[b, b] - 2 * covariance[a, b])
-            found = {
-                "estimate": value,
-                "lower": value - Z * error,
-                "upper": value + Z * error,
-                "p": 2 * stats.norm.sf(abs(value / error)),
-            }
+            names = {"measure": name, "clusters": f"{groups.columns[b]} - {groups.columns[a]}"}
             rows.append(
-                {
-                    "measure": name,
-                    "clusters": f"{groups.columns[b]} - {groups.columns[a]}",
-                    **found,
-                    "n": table["subject"].nunique(),
-                }
+                names | wald(fitted.params[b] - fitted.params[a], error) | {"n": table["subject"].nunique()}
             )
     return with_bonferroni(pd.DataFrame(rows), ["measure"])

@@ -10,6 +10,12 @@ Z = float(stats.norm.ppf(0.975))
 _UNDEFINED = dict.fromkeys(["estimate", "lower", "upper", "p"], np.nan)
 
 
+def wald(estimate: float, error: float) -> dict[str, float]:
+    """Interval and p of an estimate whose error is Gaussian."""
+    p = 2 * stats.norm.sf(abs(estimate) / error)
+    return {"estimate": estimate, "lower": estimate - Z * error, "upper": estimate + Z * error, "p": p}
+
+
 def correlation(
     x: pd.Series, y: pd.Series, method: Literal["pearson", "spearman"] = "spearman"
 ) -> dict[str, float]:

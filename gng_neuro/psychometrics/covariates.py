@@ -7,9 +7,9 @@ import pandas as pd
 
 from gng_neuro.errors import InputError, check_choice, listing
 from gng_neuro.psychometrics.measures import near_match
-from gng_neuro.trials.vocabulary import plain
+from gng_neuro.trials.vocabulary import COLUMN_NAMES, plain
 
-_LABEL_COLUMNS = ("participantid", "subject", "participant", "subjectid", "subjid", "sub", "id")
+_LABEL_COLUMNS = ("participantid", *COLUMN_NAMES["subject"])
 _MOST_GROUPS = 6
 _MOST_IN_HIERARCHY = 8
 _LEAST_KNOWN = 0.8
@@ -106,6 +106,5 @@ def design_matrix(covariates: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         f"Effects inside the hierarchy leave out {listing(passed_over)}: too many values are missing, the other "
         "covariates determine them, or there are too many covariates. Choose with the setting use_covariates."
     )
-    return (kept - kept.mean()) / kept.std().mask(kept.columns.isin(groups), 1.0), [
-        notice
-    ] if passed_over else []
+    scaled = (kept - kept.mean()) / kept.std().mask(kept.columns.isin(groups), 1.0)
+    return scaled, [notice] if passed_over else []

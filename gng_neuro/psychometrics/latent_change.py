@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from gng_neuro.psychometrics.coefficients import Z
+from gng_neuro.psychometrics.coefficients import wald
 from gng_neuro.psychometrics.measures import session_pairs, with_bonferroni
 
 
@@ -34,11 +34,8 @@ def latent_change_model(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
     }
     rows: list[dict[str, object]] = []
     for term, (value, spread) in terms.items():
-        error = np.sqrt(spread / n)
-        p = np.nan if term == "residual_variance" else 2 * stats.norm.sf(abs(value) / error)
-        rows.append(
-            {"term": term, "estimate": value, "lower": value - Z * error, "upper": value + Z * error, "p": p}
-        )
+        untested = {"p": np.nan} if term == "residual_variance" else {}
+        rows.append({"term": term, **wald(value, np.sqrt(spread / n)), **untested})
     # Each model's likelihood depends only on the determinant of the covariance that it fits.
     nested = {
         "regression_to_mean": (baseline * second.var(), 1),

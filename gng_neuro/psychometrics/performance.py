@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from gng_neuro.trials.schema import CONDITIONS, LEARNER, accuracy, conditions, time_order
 
@@ -55,17 +54,15 @@ def age_trends(table: pd.DataFrame, age: pd.Series) -> pd.DataFrame:
         fitted = OLS(
             known["overall"].to_numpy(), np.vander(known["age"] - known["age"].mean(), 3, increasing=True)
         ).fit()
-        margin = stats.t.ppf(0.975, fitted.df_resid) * fitted.bse
         for index, term in [(1, "linear"), (2, "quadratic")]:
-            value = fitted.params[index]
-            found = {"estimate": value, "lower": value - margin[index], "upper": value + margin[index]}
+            lower, upper = fitted.conf_int()[index]
+            found = {"estimate": fitted.params[index], "lower": lower, "upper": upper, "n": len(known)}
             rows.append(
                 {
                     "session": session,
                     "condition": condition,
                     "term": term,
                     **found,
-                    "n": len(known),
                     "p": fitted.pvalues[index],
                 }
             )

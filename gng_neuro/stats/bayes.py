@@ -3,11 +3,12 @@
 import numpy as np
 from scipy import special
 
+CAUCHY_SCALE = 0.707
 # The integrand is smooth in log g and vanishes at both ends, so a plain sum over a grid converges quickly.
 _LOG_G, _STEP = np.linspace(-12.0, 60.0, 1441, retstep=True)
 
 
-def jzs_bayes_factor(t: float, n1: int, n2: int | None = None, scale: float = 0.707) -> float:
+def jzs_bayes_factor(t: float, n1: int, n2: int | None = None, scale: float = CAUCHY_SCALE) -> float:
     """Evidence for an effect against none (BF10), under a Cauchy prior on the standardised effect.
 
     Parameters

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gng_neuro.trials.schema import NO_LABEL
-from gng_neuro.viz.style import PALETTE, colours, literal, panels, tidy
+from gng_neuro.fitting.comparison import CRITERIA, criterion
+from gng_neuro.viz.style import PALETTE, colours, grid, literal, panels, sample_label, tidy
 
 
 def plot_bars(comparison: pd.DataFrame, column: str = "pxp", ax: Axes | None = None) -> Any:
@@ -20,7 +20,7 @@ def plot_bars(comparison: pd.DataFrame, column: str = "pxp", ax: Axes | None = N
     ):
         values = rows[column] if column == "pxp" else rows[column] - rows[column].min()
         places = [place - 0.4 + (index + 0.5) * height for place in range(len(rows))]
-        label = literal(f"{'' if session == NO_LABEL else f'{session}, '}n = {rows['n'].iloc[0]}")
+        label = sample_label(session, rows["n"].iloc[0])
         bars = ax.barh(places, values, height, color=colour, label=label)
         ax.bar_label(bars, fmt="%.2f" if column == "pxp" else "%.0f", padding=2, fontsize="small")
     ax.set_yticks(range(len(sessions[0][1])), sessions[0][1]["model"])
@@ -28,7 +28,7 @@ def plot_bars(comparison: pd.DataFrame, column: str = "pxp", ax: Axes | None = N
     if column == "pxp":
         ax.set(xlabel="Protected exceedance probability", xlim=(0, 1.15), xticks=[0, 0.25, 0.5, 0.75, 1])
     else:
-        ax.set_xlabel(f"{'iBIC' if column == 'ibic' else 'BIC'} above the best model")
+        ax.set_xlabel(f"{CRITERIA[column]} above the best model")
         ax.margins(x=0.15)
     ax.legend(frameon=False, fontsize="small", loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderpad=0)
     return ax.figure
@@ -38,7 +38,7 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
     """Both criteria side by side."""
     height = min(1.3 + 0.3 * len(comparison), 9)
     figure, (left, right) = panels(1, 2, (4.6, height))
-    plot_bars(comparison, "ibic" if "ibic" in comparison else "bic", left)
+    plot_bars(comparison, criterion(comparison), left)
     plot_bars(comparison, "pxp", right)
     right.tick_params(labelleft=False)
     return figure
@@ -47,13 +47,11 @@ def plot_comparison(comparison: pd.DataFrame) -> Figure:
 def plot_parameters(parameters: pd.DataFrame) -> Figure:
     """A histogram of the estimates of each parameter of one model."""
     groups = list(parameters.groupby("parameter", sort=False))
-    figure, axes = panels(-(-len(groups) // 3), 3, (3.0, 2.1))
-    for ax, (name, rows) in zip(axes, groups, strict=False):
+    figure, axes = grid(len(groups), 3, (3.0, 2.1))
+    for ax, (name, rows) in zip(axes, groups, strict=True):
         ax.hist(rows["estimate"], bins=min(30, 5 + len(rows) // 5), color=PALETTE[0], edgecolor="white")
         ax.set(xlabel=literal(name), ylabel="Count")
         ax.yaxis.get_major_locator().set_params(integer=True, nbins=4)  # type: ignore[call-arg]
-    for ax in axes[len(groups) :]:
-        ax.remove()
     figure.suptitle(
         f"{parameters['model'].iloc[0]}, n = {parameters['subject'].nunique()}", fontsize="medium"
     )

@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gng_neuro.trials.schema import NO_LABEL
-from gng_neuro.viz.style import GREY, PALETTE, colours, literal, panels, tidy
+from gng_neuro.viz.style import GREY, PALETTE, colours, grid, literal, panels, sample_label, tidy
 
 
 def plot_accuracy(summary: pd.DataFrame, ax: Axes | None = None) -> Any:
@@ -54,14 +53,12 @@ def plot_learning_curves(summary: pd.DataFrame, ax: Axes | None = None) -> Any:
 def plot_recovery(values: pd.DataFrame) -> Figure:
     """Recovered against true values of one model, on the transformed scale."""
     groups = list(values.groupby("parameter", sort=False))
-    figure, axes = panels(-(-len(groups) // 3), 3, (3.0, 2.8))
-    for ax, (name, rows) in zip(axes, groups, strict=False):
+    figure, axes = grid(len(groups), 3, (3.0, 2.8))
+    for ax, (name, rows) in zip(axes, groups, strict=True):
         ax.scatter(rows["true"], rows["recovered"], s=9, color=PALETTE[0], alpha=0.5, linewidths=0)
         ax.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
         ax.set(xlabel="True", ylabel="Recovered")
         ax.set_title(literal(f"{name}, r = {rows['true'].corr(rows['recovered']):.2f}"), fontsize="medium")
-    for ax in axes[len(groups) :]:
-        ax.remove()
     figure.suptitle(
         f"{values['model'].iloc[0]}, {len(groups[0][1])} simulated participants", fontsize="medium"
     )
@@ -90,7 +87,7 @@ def plot_differences(differences: pd.DataFrame) -> Figure:
         edges = np.histogram_bin_edges(rows["difference"], 40).tolist()
         for session, colour in zip(sessions, colours(range(len(sessions))), strict=True):
             values = rows.loc[rows["session"] == session, "difference"]
-            label = literal(f"{'' if session == NO_LABEL else f'{session}, '}n = {len(values)}")
+            label = sample_label(session, len(values))
             ax.hist(values, edges, histtype="step", color=colour, linewidth=1.4, label=label)
         ax.axvline(0, color=GREY, linestyle=":", linewidth=1)
         ax.set(xlabel="Difference in probability per trial", ylabel="Participants")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
 
-from gng_neuro.viz.style import GREY, MARKERS, PALETTE, colours, literal, panels, tidy
+from gng_neuro.viz.style import GREY, MARKERS, PALETTE, colours, grid, literal, panels, sample_label, tidy
 
 _METHODS = {
     "joint": "Joint fit",
@@ -34,7 +34,7 @@ def plot_performance(performance: pd.DataFrame, sessions: Sequence[str]) -> Figu
                 boxprops={"facecolor": colour},
                 medianprops={"color": "black"},
                 flierprops={"markersize": 2, "markeredgecolor": GREY},
-                label=literal(f"{session}, n = {rows['subject'].nunique()}"),
+                label=sample_label(session, rows["subject"].nunique()),
             )
         ax.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
         ax.set_xticks(range(len(names)), [name.replace(" ", "\n", 1) for name in names])
@@ -60,12 +60,12 @@ def plot_pair(
             rows.iloc[:, 0], rows.iloc[:, 1], s=12, alpha=0.7, label=f"{level} (n = {len(rows)})", **style
         )
     if len(both) >= 20 and np.linalg.matrix_rank(np.cov(x, y)) == 2:
-        grid = np.array(
+        mesh = np.array(
             np.meshgrid(*(np.linspace(-0.05, 1.05, 40) * np.ptp(values) + values.min() for values in (x, y)))
         )
         ax.contour(
-            *grid,
-            gaussian_kde([x, y])(grid.reshape(2, -1)).reshape(40, 40),
+            *mesh,
+            gaussian_kde([x, y])(mesh.reshape(2, -1)).reshape(40, 40),
             5,
             colors="black",
             linewidths=0.6,
@@ -82,14 +82,17 @@ def plot_pair(
 
 def plot_pairs(measures: pd.DataFrame, first: str, second: str) -> Figure:
     """Each measure in one session against another."""
-    n_columns = min(measures.shape[1], 3 if measures.shape[1] in (5, 6, 9) else 4)
-    figure, axes = panels(-(-measures.shape[1] // n_columns), n_columns, (3.1, 2.9))
-    for ax, name in zip(axes, measures, strict=False):
+    figure, axes = grid(measures.shape[1], 3 if measures.shape[1] in (5, 6, 9) else 4, (3.1, 2.9))
+    for ax, name in zip(axes, measures, strict=True):
         wide = measures[name].unstack("session")
         plot_pair(wide[first], wide[second], name, ax)
-    for ax in axes[measures.shape[1] :]:
-        ax.remove()
     return figure
+
+
+def plot_clusters(members: pd.DataFrame, first: str, second: str) -> Figure:
+    """The log evidence in two sessions, by cluster."""
+    pair = members["first"].rename(first), members["second"].rename(second)
+    return plot_pair(*pair, "log_evidence", panels(size=(6.0, 4.0))[1][0], members["cluster"])
 
 
 def plot_reliability(reliability: pd.DataFrame, ax: Axes | None = None) -> Any:
@@ -113,8 +116,8 @@ def plot_reliability(reliability: pd.DataFrame, ax: Axes | None = None) -> Any:
 def plot_plan(plan: pd.DataFrame) -> Figure:
     """Expected retest correlation by number of trials, for each parameter."""
     groups = list(plan.groupby("measure", sort=False))
-    figure, axes = panels(-(-len(groups) // 3), 3, (3.0, 2.4), sharey=True)
-    for ax, (name, rows) in zip(axes, groups, strict=False):
+    figure, axes = grid(len(groups), 3, (3.0, 2.4), sharey=True)
+    for ax, (name, rows) in zip(axes, groups, strict=True):
         ax.plot(rows["n_trials"], rows["in_silico"], "s--", color=PALETTE[1], label="If nobody changed")
         ax.vlines(rows["n_trials"], rows["lower"], rows["upper"], color=PALETTE[0])
         ax.plot(
@@ -127,8 +130,6 @@ def plot_plan(plan: pd.DataFrame) -> Figure:
         ax.axhline(rows["true_correlation"].iloc[0], color=GREY, linestyle=":", label="True correlation")
         ax.set(xlabel="Trials per session", xticks=rows["n_trials"], ylim=(min(0, plan["lower"].min()), 1.03))
         ax.set_title(literal(name), fontsize="medium")
-    for ax in axes[len(groups) :]:
-        ax.remove()
     figure.supylabel("Simulated retest correlation", fontsize="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from gng_neuro.stats.contrasts import ALPHA
-from gng_neuro.viz.style import GREY, PALETTE, display_name, literal, panels
+from gng_neuro.viz.style import GREY, PALETTE, display_name, grid, literal
 
 _CONTROLS = {
     "none": ("No drift control", GREY, "o"),
@@ -23,11 +23,10 @@ def plot_robustness(table: pd.DataFrame) -> Figure:
     bins = table["n_bins"].astype(str) + table["binning"].map({"full": " bins", "authors": " authors' bins"})
     places, choices = pd.factorize(table["estimator"] + ", " + bins)
     groups = list(table.assign(place=places).groupby(["analysis", "test"], sort=False))
-    n_rows = ceil(len(groups) / 4)
-    n_columns = ceil(len(groups) / n_rows)
+    n_columns = ceil(len(groups) / ceil(len(groups) / 4))
     size = (2.3 + 2.2 / n_columns, 1.3 + 0.22 * len(choices))
-    figure, axes = panels(n_rows, n_columns, size, sharey=True)
-    for ax, ((analysis, test), rows) in zip(axes, groups, strict=False):
+    figure, axes = grid(len(groups), n_columns, size, sharey=True)
+    for ax, ((analysis, test), rows) in zip(axes, groups, strict=True):
         ax.axvline(0, color="black", linewidth=0.6)
         for shift, (control, (_, colour, marker)) in enumerate(_CONTROLS.items()):
             part = rows[rows["drift_control"] == control]
@@ -40,8 +39,6 @@ def plot_robustness(table: pd.DataFrame) -> Figure:
         ax.set_xlabel(f"{display_name(test)} (z)")
         ax.locator_params(axis="x", nbins=4)
         ax.grid(axis="y", color="0.92")
-    for ax in axes[len(groups) :]:
-        ax.remove()
     axes[0].set_yticks(range(len(choices)), [literal(choice) for choice in choices])
     axes[0].set_ylim(len(choices) - 0.5, -0.5)
     handles = [

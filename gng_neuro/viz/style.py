@@ -6,6 +6,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gng_neuro.trials.schema import NO_LABEL
+
 #: Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
 MARKERS = "os^Dv<>P"
@@ -61,6 +63,21 @@ def panels(
     """A figure outside pyplot, with a flat list of tidy axes of this size in inches."""
     figure = Figure(figsize=(size[0] * n_columns, size[1] * n_rows), layout="constrained")
     return figure, [tidy(ax) for ax in figure.subplots(n_rows, n_columns, squeeze=False, **options).flat]
+
+
+def grid(
+    count: int, most_columns: int, size: tuple[float, float], **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """As `panels`, with `count` axes in as few rows as hold them."""
+    figure, axes = panels(-(-count // most_columns), min(count, most_columns), size, **options)
+    for ax in axes[count:]:
+        ax.remove()
+    return figure, axes[:count]
+
+
+def sample_label(session: str, n: int) -> str:
+    """A sample's size, after its session if that has a name."""
+    return literal(f"n = {n}" if session == NO_LABEL else f"{session}, n = {n}")
 
 
 def tidy(ax: Axes | None) -> Axes:

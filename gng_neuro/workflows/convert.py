@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from gng_neuro import __version__
 from gng_neuro.bids.folder import Folder
-from gng_neuro.bids.layout import file_name
+from gng_neuro.bids.layout import description, file_name
 from gng_neuro.errors import InputError, listing
 from gng_neuro.trials.schema import COLUMNS, KEYS, LABELS, NO_LABEL, add_columns, natural_key, time_order
 from gng_neuro.workflows.reading import Source, read_sources
@@ -67,9 +66,7 @@ def convert(sources: Source | Sequence[Source], out: str | Path, config: Config 
             notes.append(f"To suit BIDS, the {role} {listing(pairs, len(changed))}.")
     trials = trials.iloc[time_order(trials)].reset_index(drop=True)
 
-    software = [{"Name": "gng-neuro", "Version": __version__}]
-    description = {"Name": folder.root.absolute().name, "BIDSVersion": "1.10.0", "DatasetType": "raw"}
-    folder.write_json("dataset_description.json", description | {"GeneratedBy": software})
+    folder.write_json("dataset_description.json", description(folder.root.absolute().name, "raw"))
     lines = ["Behaviour in an orthogonalised Go/NoGo task, converted by gng-neuro.", "", *notes]
     folder.write_text("README", "\n".join(lines) + "\n")
     people = pd.DataFrame({"participant_id": "sub-" + trials["subject"].drop_duplicates()})
@@ -80,10 +77,9 @@ def convert(sources: Source | Sequence[Source], out: str | Path, config: Config 
         rows = rows.drop(columns=KEYS[:-1] + ([] if timed else ["onset", "duration"]), errors="ignore")
         name = file_name(dict(zip(LABELS, labels, strict=True)), "beh", "events.tsv" if timed else "beh.tsv")
         folder.write_table(name, rows, meanings)
+    # An earlier conversion can leave files behind, such as those of someone now excluded.
     for path in set(folder.root.glob("sub-*/**/*.*")) - {folder.root / name for name in folder.written}:
-        folder.remove(
-            path.relative_to(folder.root).as_posix()
-        )  # an earlier conversion's, such as someone excluded
+        folder.remove(path.relative_to(folder.root).as_posix())
     for path in sorted(folder.root.glob("sub-*/**/"), reverse=True):
         if not any(path.iterdir()):
             path.rmdir()

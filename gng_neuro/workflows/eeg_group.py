@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import median_abs_deviation
 
 from gng_neuro.bids.folder import Folder, OutputError
 from gng_neuro.eeg.blinks import LEAST_CORRELATION, MOST_COMPONENTS
@@ -37,8 +38,8 @@ _LEAST_TO_COMPARE = 5
 
 def _far(values: pd.Series, least_spread: float) -> pd.Series:
     """Robust z-scores. A floor on the spread keeps trifles from standing out in a uniform group."""
-    deviation = values - values.median()
-    return deviation / max(1.4826 * deviation.abs().median(), least_spread)
+    spread = median_abs_deviation(values, scale="normal", nan_policy="omit")
+    return (values - values.median()) / max(spread, least_spread)
 
 
 def quality_table(summaries: dict[str, Any]) -> pd.DataFrame:

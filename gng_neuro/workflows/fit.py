@@ -13,7 +13,7 @@ from gng_neuro.bids.fits import load_fit, save_fit
 from gng_neuro.bids.folder import Folder
 from gng_neuro.errors import InputError
 from gng_neuro.fitting.columns import CHECK_COLUMNS, FIT_COLUMNS, PAIRED_COLUMNS
-from gng_neuro.fitting.comparison import compare, paired_comparison
+from gng_neuro.fitting.comparison import CRITERIA, compare, criterion, paired_comparison
 from gng_neuro.fitting.fit import fit
 from gng_neuro.fitting.prediction import predictive_check, summarise_check
 from gng_neuro.fitting.result import Fit
@@ -32,7 +32,7 @@ from gng_neuro.workflows.left_out import left_out_section
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import Source, read_sources, reading_section
 from gng_neuro.workflows.settings import Config, Settings, load_settings
-from gng_neuro.workflows.steps import code, records, retire, step, versions
+from gng_neuro.workflows.steps import code, records, retire, rewriting, step, versions
 
 logger = logging.getLogger(__name__)
 _METHODS = {
@@ -61,13 +61,9 @@ class ModelComparison:
         return shown.round(3).to_string(index=False)
 
     @property
-    def _criterion(self) -> tuple[str, str]:
-        return ("ibic", "iBIC") if "ibic" in self.comparison else ("bic", "BIC")
-
-    @property
     def best(self) -> str:
         """The model with the lowest criterion, summed over sessions."""
-        return self.comparison.groupby("model")[self._criterion[0]].sum().idxmin()
+        return self.comparison.groupby("model")[criterion(self.comparison)].sum().idxmin()
 
     @property
     def notices(self) -> list[str]:
@@ -77,7 +73,7 @@ class ModelComparison:
     @property
     def findings(self) -> list[str]:
         """The comparison in plain words."""
-        (column, name), sentences = self._criterion, []
+        column, sentences = criterion(self.comparison), []
         for session, rows in self.comparison.groupby("session", sort=False) if len(self.fits) > 1 else []:
             (_, first), (_, second) = rows.nsmallest(2, column).iterrows()
             common = rows.loc[rows["pxp"].idxmax()]
@@ -86,8 +82,9 @@ class ModelComparison:
                 if common["pxp"] >= 0.95
                 else "no model is clearly the most common"
             )
+            where = "" if session == NO_LABEL else f"Session {session}: "
             sentences.append(
-                f"{'' if session == NO_LABEL else f'Session {session}: '}{first['model']} has the best {name}, "
+                f"{where}{first['model']} has the best {CRITERIA[column]}, "
                 f"{second[column] - first[column]:.1f} ahead of {second['model']}. Across participants, {verdict} "
                 f"(highest protected exceedance probability {common['pxp']:.2f}, for {common['model']})."
             )
@@ -99,7 +96,7 @@ class ModelComparison:
         first = next(iter(self.fits.values()))
         named = [f"{n} ({f.model.citation})" if f.model.citation else n for n, f in self.fits.items()]
         compared = (
-            f"Models were compared by {self._criterion[1]} and by protected exceedance probability "
+            f"Models were compared by {CRITERIA[criterion(self.comparison)]} and by protected exceedance probability "
             "(Stephan et al. 2009; Rigoux et al. 2014)."
         )
         return [
@@ -169,10 +166,10 @@ def fit_models(
     return result
 
 
-def _check_blocks(result: Fit, folder: Folder) -> list[Block]:
+def _check_blocks(result: Fit, folder: Folder, seed: int) -> list[Block]:
     if result.trials["correct_action"].isna().all():
         return ["No correct actions are known, so accuracy cannot be checked against the model's."]
-    check = predictive_check(result)
+    check = predictive_check(result, seed=seed)
     overall, curves = summarise_check(check), summarise_check(check, ["condition", "exposure"])
     figure, (left, right) = panels(1, 2, width_ratios=[2, 3])
     plot_accuracy(overall, left)
@@ -186,7 +183,7 @@ def _check_blocks(result: Fit, folder: Folder) -> list[Block]:
     ]
 
 
-def model_sections(result: ModelComparison, shown: str, folder: Folder) -> list[Section]:
+def model_sections(result: ModelComparison, shown: str, folder: Folder, seed: int) -> list[Section]:
     """The comparison, and the predictive check and estimates of the model `shown`."""
     chosen, blocks = result.fits[shown], list[Block]()
     if len(result.fits) > 1:
@@ -203,7 +200,7 @@ def model_sections(result: ModelComparison, shown: str, folder: Folder) -> list[
         )
     blocks += [
         Table(result.comparison.drop(columns=["exceedance", "omnibus_risk"])),
-        *_check_blocks(chosen, folder),
+        *_check_blocks(chosen, folder, seed),
     ]
     caption = f"Estimates of {shown}, on the natural scale."
     blocks.append(
@@ -253,16 +250,13 @@ def fit_study(
     """
     settings, root = load_settings(config), Path(out)
     check_destination(root, "fit", sources)
-    reading, results = read_sources(sources, settings.trials), []
-
-    def compute(folder: Folder) -> None:
+    reading = read_sources(sources, settings.trials)
+    with rewriting(root, "fit") as folder:
         write_provenance(folder, settings)
-        results.append(
-            result := fit_models(reading.trials, settings.fit.models, settings, folder, "", n_jobs)
-        )
+        result = fit_models(reading.trials, settings.fit.models, settings, folder, "", n_jobs)
         sections = [
             Section("Findings", [result.findings] if result.findings else []),
-            *model_sections(result, result.best, folder),
+            *model_sections(result, result.best, folder, settings.seed),
             *prediction_sections(result, settings, folder, "", n_jobs),
             reading_section(reading),
             methods_section(result.methods, versions()),
@@ -270,6 +264,4 @@ def fit_study(
         folder.write_text(
             "report.html", render("Model fits", sections, notices=reading.notices + result.notices)
         )
-
-    step(root, "fit", None, compute)
-    return results[0]
+    return result

@@ -191,7 +191,7 @@ def group_level(
         *relations.sections,
         *(section for part in parts for section in part.results),
         *retest.sections,
-        *model_sections(models, source.name, folder),
+        *model_sections(models, source.name, folder, settings.seed),
         *prediction_sections(models, settings, folder, "group/", workers.n_jobs),
         *relations.checks,
         *(section for part in parts for section in part.quality),

@@ -20,7 +20,7 @@ from gng_neuro.viz.psychometrics import plot_plan
 from gng_neuro.workflows.figures import save_figure
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.settings import Config, load_settings
-from gng_neuro.workflows.steps import step
+from gng_neuro.workflows.steps import rewriting
 from gng_neuro.workflows.workers import Workers
 
 
@@ -97,15 +97,13 @@ def plan(
     population = np.column_stack([levels, np.full(len(levels), stability)])
     job = PlanJob(chosen, designs[0], population, n_participants, "session", settings.seed)
     table = run_plan(job, designs, Workers(n_jobs, scheduler, settings.slurm))
-
-    def write(folder: Folder) -> None:
+    if out is None:
+        return table
+    with rewriting(out, "plan") as folder:
         sizes = {"n_trials": n_trials, "n_participants": n_participants, "contingency": contingency}
         write_provenance(folder, settings, model=chosen.name, mean_sd_and_stability=population, **sizes)
         folder.write_text(
             "report.html",
             render(f"Simulated reliability of {job.model.name}", [plan_section(table, folder, "")]),
         )
-
-    if out is not None:
-        step(Path(out), "plan", None, write)
     return table

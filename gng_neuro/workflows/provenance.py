@@ -1,6 +1,7 @@
 """What a results folder says about how it was made."""
 
 from gng_neuro.bids.folder import Folder
+from gng_neuro.bids.layout import description
 from gng_neuro.workflows.outputs import readme
 from gng_neuro.workflows.settings import Settings, to_toml
 from gng_neuro.workflows.steps import versions
@@ -23,18 +24,9 @@ _OUTSIDE_BIDS = [
 def write_provenance(folder: Folder, settings: Settings, **arguments: object) -> None:
     """Write the settings, which repeat the run through ``--config``, any further arguments, and the versions."""
     folder.write_text("settings.toml", to_toml(settings))
-    description = {
-        "Name": "gng-neuro results",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
-        "GeneratedBy": [{"Name": "gng-neuro", "Version": versions()["gng-neuro"]}],
-        "FormatVersion": FORMAT_VERSION,
-        "Seed": settings.seed,
-        "LibraryVersions": versions(),
-    }
-    folder.write_json(
-        "dataset_description.json", description | ({"Arguments": arguments} if arguments else {})
-    )
+    made = {"FormatVersion": FORMAT_VERSION, "Seed": settings.seed, "LibraryVersions": versions()}
+    made |= {"Arguments": arguments} if arguments else {}
+    folder.write_json("dataset_description.json", description("gng-neuro results", "derivative") | made)
 
 
 def write_bids_files(folder: Folder) -> None:

@@ -30,7 +30,7 @@ from gng_neuro.workflows.quantile_checks import (
     time_course_section,
 )
 from gng_neuro.workflows.settings import Config, Settings, load_settings
-from gng_neuro.workflows.steps import step, versions
+from gng_neuro.workflows.steps import rewriting, versions
 
 logger = logging.getLogger(__name__)
 
@@ -200,8 +200,7 @@ def quantile_study(
         f"and {data[result.by].isna().sum()} the regressor. {note}"
     )
     logger.info(read)
-
-    def compute(folder: Folder) -> None:
+    with rewriting(out, "quantiles") as folder:
         write_provenance(folder, settings)
         found = report_relations({signal: result}, {"as given": data}, {}, settings, folder, "")
         sections = [
@@ -212,6 +211,4 @@ def quantile_study(
             methods_section(found.methods, versions()),
         ]
         folder.write_text("report.html", render(f"{signal} by {result.by}", sections, notices=found.notices))
-
-    step(Path(out), "quantiles", None, compute)
     return result

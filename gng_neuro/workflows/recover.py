@@ -22,7 +22,7 @@ from gng_neuro.viz.style import panels
 from gng_neuro.workflows.figures import save_figure
 from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.settings import Config, Settings, load_settings
-from gng_neuro.workflows.steps import step
+from gng_neuro.workflows.steps import rewriting
 from gng_neuro.workflows.workers import Workers
 
 
@@ -123,11 +123,18 @@ def recover(
             population,
         )
         for study in range(n_studies):
-            job = RecoveryJob(*shared, settings.fit.method, settings.fit.restart, int(seeds.integers(2**31)))
+            job = RecoveryJob(
+                *shared,
+                settings.fit.method,
+                settings.fit.max_iterations,
+                settings.fit.restart,
+                int(seeds.integers(2**31)),
+            )
             jobs[f"{model.name}, study {study + 1}"] = job
     result = gather(Workers(n_jobs, scheduler, settings.slurm).map_all("Simulated studies", run_job, jobs))
-
-    def write(folder: Folder) -> None:
+    if out is None:
+        return result
+    with rewriting(out, "recover") as folder:
         described = {
             "models": [model.name for model in candidates],
             "design": plan if isinstance(plan, Design) else "own",
@@ -151,7 +158,4 @@ def recover(
         )
         sections = [Section("What was simulated", [about]), *recovery_sections(result, folder)]
         folder.write_text("report.html", render("Recovery from simulated data", sections))
-
-    if out is not None:
-        step(Path(out), "recover", None, write)
     return result

@@ -25,7 +25,7 @@ from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.reading import Source, read_sources, reading_section
 from gng_neuro.workflows.retest_report import METHODS, findings, retest_sections, write_tables
 from gng_neuro.workflows.settings import Config, Settings, load_settings
-from gng_neuro.workflows.steps import step, versions
+from gng_neuro.workflows.steps import rewriting, versions
 from gng_neuro.workflows.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -118,7 +118,7 @@ def retest(
     """
     settings = load_settings(config)
     check_destination(Path(out), "retest", sources)
-    reading, results = read_sources(sources, settings.trials), []
+    reading = read_sources(sources, settings.trials)
     trials = reading.trials[
         reading.trials["session"].isin(session_order(reading.trials, settings.retest.sessions))
     ]
@@ -130,19 +130,17 @@ def retest(
         raise InputError(
             f"{' '.join(notices)} No covariate is left: correct the table, or leave it out.".strip()
         )
-
-    def compute(folder: Folder) -> None:
+    with rewriting(out, "retest") as folder:
         write_provenance(folder, settings)
         names = [settings.retest.model, *settings.retest.other_models]
         models = fit_models(trials, names, settings, folder, "", n_jobs)
         result, sections = psychometrics(
             models, known, settings, folder, "", Workers(n_jobs, scheduler, settings.slurm)
         )
-        results.append(result)
         sections = [
             Section("Findings", [findings(result) + models.findings]),
             *sections,
-            *model_sections(models, names[0], folder),
+            *model_sections(models, names[0], folder, settings.seed),
             left_out_section(
                 list(models.fits.values()), settings.fit.left_out or "each", folder, "", settings.seed, n_jobs
             )[0],
@@ -153,6 +151,4 @@ def retest(
         folder.write_text(
             "report.html", render(f"Psychometrics of {names[0]}", sections, notices=all_notices)
         )
-
-    step(Path(out), "retest", None, compute)
-    return results[0]
+    return result

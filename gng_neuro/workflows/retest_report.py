@@ -7,8 +7,8 @@ from gng_neuro.psychometrics.columns import RETEST_COLUMNS
 from gng_neuro.psychometrics.retest import Retest
 from gng_neuro.report.page import Block, Section, Table
 from gng_neuro.viz.prediction import plot_matrix
-from gng_neuro.viz.psychometrics import plot_pair, plot_pairs, plot_performance, plot_reliability
-from gng_neuro.viz.style import panels
+from gng_neuro.viz.psychometrics import plot_clusters, plot_pairs, plot_performance, plot_reliability
+from gng_neuro.viz.style import grid, panels
 from gng_neuro.workflows.figures import save_figure
 
 METHODS = [
@@ -105,13 +105,9 @@ def retest_sections(result: Retest, folder: Folder) -> list[Section]:
         behaviour.append(save_figure(folder, "performance", figure, caption, result["performance"], meanings))
 
     pairs = list(reliability.groupby(["first", "second"], sort=False))[:6]
-    figure, axes = panels(
-        -(-len(pairs) // 2), min(len(pairs), 2), (6.8, 1.2 + 0.45 * result.measures.shape[1])
-    )
-    for ax, (_, rows) in zip(axes, pairs, strict=False):
+    figure, axes = grid(len(pairs), 2, (6.8, 1.2 + 0.45 * result.measures.shape[1]))
+    for ax, (_, rows) in zip(axes, pairs, strict=True):
         plot_reliability(rows, ax)
-    for ax in axes[len(pairs) :]:
-        ax.remove()
     caption = "Reliability with 95% intervals. Only the joint fit is free of estimation noise, which lowers the others."
     stability: list[Block] = [save_figure(folder, "reliability", figure, caption, reliability, meanings)]
     caption = "Separate estimates in two sessions, with density contours. Parameters are on their transformed scale."
@@ -136,16 +132,9 @@ def retest_sections(result: Retest, folder: Folder) -> list[Section]:
             save_figure(folder, "intercorrelations", figure, caption, result["intercorrelations"], meanings),
         )
 
-    members, (figure, (ax,)) = result.clusters.members, panels(size=(6.0, 4.0))
-    plot_pair(
-        members["first"].rename(first),
-        members["second"].rename(second),
-        "log_evidence",
-        ax,
-        members["cluster"],
-    )
+    members, caption = result.clusters.members, "Log evidence in two sessions, by cluster."
     clusters = save_figure(
-        folder, "clusters", figure, "Log evidence in two sessions, by cluster.", members, meanings
+        folder, "clusters", plot_clusters(members, first, second), caption, members, meanings
     )
     return [
         Section("Reliability", stability + tables("reliability", "signal_share", "population")),

@@ -119,10 +119,17 @@ def retire(root: Path, pattern: str, keep: Iterable[str] = ()) -> None:
             _record_path(root, name).unlink(missing_ok=True)
 
 
+def _finish(folder: Folder, name: str, **record: Any) -> None:
+    for file in set(_record(folder.root, name)["files"]) - set(folder.written):
+        folder.remove(file)
+    files = {file: _stamp(folder.root / file) for file in folder.written}
+    folder.write_state(f"steps/{name}.json", {"files": files, **record})
+
+
 def step(
     root: Path,
     name: str,
-    depends_on: Iterable[Any] | None,
+    depends_on: Iterable[Any],
     compute: Callable[[Folder], Any],
     *,
     holds_steps: bool = False,
@@ -135,29 +142,32 @@ def step(
         The output folder, and the step's unique name in it.
     depends_on
         Input paths, tables, settings, `code` digests and plain values: all that the results depend on.
-        With None, the step always runs.
     compute
         Writes its files through the folder that it is given. Files that it wrote last time and not this
         time are removed. If it fails, they stay as they were.
     holds_steps
         The step calls others, so it also runs again if any step's files have changed.
     """
-    described = json.dumps([versions(), *(depends_on or [])], default=_describe, sort_keys=True)
-    key = None if depends_on is None else hashlib.sha256(described.encode()).hexdigest()
+    described = json.dumps([versions(), *depends_on], default=_describe, sort_keys=True)
+    key = hashlib.sha256(described.encode()).hexdigest()
     last = _record(root, name)
     stamps = last["files"] | last["watched"]
-    if key and last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in stamps.items()):
+    if last["key"] == key and all(_stamp(root / file) == stamp for file, stamp in stamps.items()):
         return last["value"]
     if _looking_up.get():
         raise WorkNeeded
     folder = Folder(root)
     value = compute(folder)
-    for file in set(last["files"]) - set(folder.written):
-        folder.remove(file)
     inner = (
         [record["files"] for other, record in records(root).items() if other != name] if holds_steps else []
     )
-    files = {file: _stamp(root / file) for file in folder.written}
     watched = {file: _stamp(root / file) for group in inner for file in group}
-    folder.write_state(f"steps/{name}.json", {"key": key, "files": files, "watched": watched, "value": value})
+    _finish(folder, name, key=key, watched=watched, value=value)
     return _record(root, name)["value"]
+
+
+@contextmanager
+def rewriting(root: str | Path, name: str) -> Iterator[Folder]:
+    """A step that always runs. Once the block succeeds, files that it wrote only last time are removed."""
+    yield (folder := Folder(Path(root)))
+    _finish(folder, name, key=None, watched={}, value=None)

@@ -53,6 +53,19 @@ def test_kernel_equals_plain_python_over_the_whole_range(name, person):
     np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("name", ["rw", "valenced-learning", "sensitivity-ratio-forgetting", "no-lapse"])
+def test_single_precision_errs_far_less_than_any_sampler(name, person):
+    model = gng.get_model("rl").variant(name, lapse=0.0) if name == "no-lapse" else gng.get_model(name)
+    rng, matrix = np.random.default_rng(0), encode(person)[0]
+    values = np.array([rng.normal(mean, 2 * sd, 1003) for mean, sd in model.declared_priors])
+    exact, single = (
+        log_likelihoods(build_program(model, sampling=s), matrix, 4, values) for s in (False, True)
+    )
+    plausible = exact > exact.max() - 70
+    assert 0 < np.abs(single - exact)[plausible].max() < 1e-3
+    assert single[~plausible].max() < exact.max() - 69
+
+
 @pytest.mark.parametrize("means", [(0, 0), (0, 0.5), (0.5, 0), (0.5, 0.5), (-0.5, -0.5)])
 def test_values_of_exactly_zero_stay_finite(means, person):
     parameters = BAYES | dict(zip(["instrumental_mean", "pavlovian_mean"], means, strict=True))

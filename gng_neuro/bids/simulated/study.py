@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gng_neuro import __version__
 from gng_neuro.bids.folder import Folder
-from gng_neuro.bids.layout import file_name
+from gng_neuro.bids.layout import description, file_name
 from gng_neuro.bids.simulated.eeg import write_eeg
 from gng_neuro.bids.simulated.fmri import write_fmri
 from gng_neuro.fitting.fit import evaluate
@@ -45,17 +44,11 @@ def write_study(
     study = simulate(model, design, n_participants=n_participants, parameters=values, seed=seed)
     trials = evaluate(study.trials.assign(task="gng"), model, study.parameters).regressors()
 
-    description = {
-        "Name": "Simulated Go/NoGo study",
-        "BIDSVersion": "1.10.0",
-        "DatasetType": "raw",
-        "License": "CC0",
-    }
-    description |= {"GeneratedBy": [{"Name": "gng-neuro", "Version": __version__}]}  # type: ignore[dict-item]
-    folder.write_json("dataset_description.json", description)
+    free = {"License": "CC0"}
+    folder.write_json("dataset_description.json", description("Simulated Go/NoGo study", "raw") | free)
     if "func" in datatypes:
-        derived = {"Name": "Simulated data in fMRIPrep's layout", "DatasetType": "derivative"}
-        folder.write_json("derivatives/fmriprep/dataset_description.json", description | derived)
+        derived = description("Simulated data in fMRIPrep's layout", "derivative")
+        folder.write_json("derivatives/fmriprep/dataset_description.json", derived | free)
         folder.write_text("derivatives/fmriprep/.bidsignore", "*_timeseries.*\n")  # as fMRIPrep does
     folder.write_text("README", "Simulated data, written by gng-neuro. No person took part.\n")
     truth = study.parameters.drop(columns="session").rename(columns={"subject": "participant_id"}).round(6)

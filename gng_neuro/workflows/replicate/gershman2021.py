@@ -29,7 +29,7 @@ from gng_neuro.workflows.replicate.gershman_data import (
 )
 from gng_neuro.workflows.replicate.gershman_figures import STUDY_COLUMN, paper_figures
 from gng_neuro.workflows.settings import Settings
-from gng_neuro.workflows.steps import step, versions
+from gng_neuro.workflows.steps import rewriting, versions
 
 logger = logging.getLogger(__name__)
 
@@ -175,8 +175,7 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
         ),
         CONFOUND_METHODS,
     ]
-
-    def compute(folder: Folder) -> None:
+    with rewriting(out, "gershman2021") as folder:
         write_provenance(folder, settings)
         folder.write_table("claims.tsv", claims, _MEANINGS)
         write_results(results, folder, "")
@@ -191,6 +190,4 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
         folder.write_text(
             "report.html", render("Gershman, Guitart-Masip & Cavanagh 2021", sections, (), notices)
         )
-
-    step(out, "gershman2021", None, compute)
     return claims

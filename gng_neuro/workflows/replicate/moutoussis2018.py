@@ -16,8 +16,7 @@ from gng_neuro.report.methods import methods_section
 from gng_neuro.report.page import Block, Section, Table, render
 from gng_neuro.trials.files import read_table, with_types
 from gng_neuro.trials.schema import LEARNER, require_columns
-from gng_neuro.viz.psychometrics import plot_index, plot_pair, plot_pairs
-from gng_neuro.viz.style import panels
+from gng_neuro.viz.psychometrics import plot_clusters, plot_index, plot_pairs
 from gng_neuro.workflows.figures import save_figure
 from gng_neuro.workflows.fit import check_destination, fit_models, model_sections
 from gng_neuro.workflows.left_out import left_out_section
@@ -27,7 +26,7 @@ from gng_neuro.workflows.replicate.moutoussis_claims import PRINTED, claims_from
 from gng_neuro.workflows.retest import psychometrics, read_covariates
 from gng_neuro.workflows.retest_report import METHODS, findings
 from gng_neuro.workflows.settings import load_settings
-from gng_neuro.workflows.steps import step, versions
+from gng_neuro.workflows.steps import rewriting, versions
 from gng_neuro.workflows.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -70,16 +69,9 @@ def _stored_sections(stored: pd.DataFrame, folder: Folder, seed: int) -> list[Se
             folder, name, plot_pairs(shown, "baseline", later), caption, shown.reset_index(), meanings
         )
 
-    evidence, (figure, (ax,)) = stored["log_evidence"].unstack("session"), panels(size=(6.0, 4.0))
+    evidence = stored["log_evidence"].unstack("session")
     clusters = find_clusters(evidence["baseline"], evidence["followup"], seed=seed)
-    members = clusters.members
-    plot_pair(
-        members["first"].rename("baseline"),
-        members["second"].rename("followup"),
-        "log_evidence",
-        ax,
-        members["cluster"],
-    )
+    members, figure = clusters.members, plot_clusters(clusters.members, *_SESSIONS)
     table2 = intercorrelations(stored[get_model(_MODELS[0]).parameter_names]).query("session == 'baseline'")
     folder.write_table("table2_as_published.tsv", table2, meanings)
     blocks = [
@@ -142,9 +134,7 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
     for name in [name for name, path in files.items() if path is None]:
         notices.append(f"Left out for want of {name}: {lacking[name]}.")
         logger.warning(notices[-1])
-    results = []
-
-    def compute(folder: Folder) -> None:
+    with rewriting(out, "moutoussis2018") as folder:
         write_provenance(folder, settings)
         models = fit_models(trials, _MODELS, settings, folder, "", n_jobs)
         result, sections = psychometrics(models, covariates, settings, folder, "", Workers(n_jobs))
@@ -163,20 +153,17 @@ def replicate(out: Path, data: Path | None, seed: int, n_jobs: int | None) -> pd
             sections = _stored_sections(stored, folder, seed) + sections
         claims = pd.DataFrame(
             {"paper": PRINTED, "as_published": published, "default": default}, pd.Index(PRINTED, name="id")
-        )
-        results.append(claims.reset_index())
-        folder.write_table("claims.tsv", results[0], _MEANINGS)
+        ).reset_index()
+        folder.write_table("claims.tsv", claims, _MEANINGS)
         sections = [
             Section("Findings", [findings(result) + models.findings]),
-            Section("Claims", [Table(results[0]), "Where the paper's figures are:", _GUIDE]),
+            Section("Claims", [Table(claims), "Where the paper's figures are:", _GUIDE]),
             *sections,
             _index_section(result, folder),
-            *model_sections(models, _MODELS[0], folder),
+            *model_sections(models, _MODELS[0], folder, seed),
             left_out,
             methods_section([*models.methods, *METHODS], versions()),
         ]
         page = render("Moutoussis et al. 2018", sections, notices=notices + models.notices + result.notices)
         folder.write_text("report.html", page)
-
-    step(out, "moutoussis2018", None, compute)
-    return results[0]
+    return claims
