@@ -7,13 +7,11 @@ import os
 import sys
 import tempfile
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
 import gng_neuro as gng
-from benchmarks.long_runs import command
-from benchmarks.timing import fastest, in_fresh_process
+from benchmarks.timing import command, fastest, in_fresh_process
 
 #: Participants, and trials per cue in each of two sessions; participants with EEG and fMRI.
 SIZES = {"small": (24, 25, 8), "large": (250, 50, 80)}
@@ -58,7 +56,7 @@ class Inputs:
     """What the calls take, loaded before the clock starts."""
 
     def __init__(self, size):
-        self.n_people, self.folders = SIZES[size][0], map("out{}-{}".format, [os.getpid()] * 9, count())
+        self.n_people = SIZES[size][0]
 
     @cached_property
     def table(self):

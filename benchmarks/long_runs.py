@@ -1,35 +1,11 @@
 """A second run beside the first, and a study of 300 participants beside one of 30, through the command line."""
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from benchmarks.timing import check
+from benchmarks.timing import check, command
 from gng_neuro.bids.simulated.study import write_study
-
-
-def command(*arguments):
-    """Seconds that a command takes, and the peak memory in MB of its main process and of any worker."""
-    start, peaks = time.perf_counter(), {}
-    process = subprocess.Popen(
-        [Path(sys.executable).with_name("gng-neuro"), *map(str, arguments)],
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            for each in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
-                peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss / 1e6)
-        time.sleep(0.05)
-    assert process.returncode == 0
-    return time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=0)
-
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

@@ -74,7 +74,8 @@ def learn(p, s, win, go, outcome, out):
     pass
 model = gng.Model("m", gng.Rule(("bias",), (), choose, learn), (gng.Parameter("bias", "identity", (-1, 1)),))
 trials = pd.DataFrame(dict(subject=["a"], cue="x", valence="win", action="go", outcome=1))
-print(gng.evaluate(trials, model, dict(bias=1.0)).fits["log_likelihood"][0], kernel(model.rule, False, False).cache_hits)
+result = gng.evaluate(trials, model, dict(bias=1.0))
+print(result.fits["log_likelihood"][0], kernel(model.rule, False, False).cache_hits)
 """
 
 
