@@ -106,10 +106,16 @@ def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: n
 
 
 @compiled
+def start_trace(program: Program, n_cues: int, values: np.ndarray) -> np.ndarray:
+    """The workspace for up to LANES columns of `values`. It carries their state from one kernel call to the next."""
+    work = _workspace(program, n_cues, np.float64)
+    _set_parameters(program, values, 0, values.shape[1], work)
+    return work
+
+
+@compiled
 def run_trace(
     program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, trace: np.ndarray
 ) -> None:
     """Fill `trace`, shape (trials, traced names, STRIDE), for up to LANES columns of `values`."""
-    work = _workspace(program, n_cues, np.float64)
-    _set_parameters(program, values, 0, values.shape[1], work)
-    call_kernel(program.address, work, trials, n_cues, values.shape[1], trace)
+    call_kernel(program.address, start_trace(program, n_cues, values), trials, n_cues, values.shape[1], trace)

@@ -6,8 +6,8 @@ import pandas as pd
 from gng_neuro.models.compiling import compiled
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.kernel import TRACED, traced_names
-from gng_neuro.models.lanes import LANES, STRIDE
-from gng_neuro.models.program import Program, build_program, run_trace
+from gng_neuro.models.lanes import LANES, STRIDE, call_kernel
+from gng_neuro.models.program import Program, build_program, start_trace
 from gng_neuro.models.sequences import ACTION, GO, LEARNS, UNKNOWN, Sequences
 from gng_neuro.models.threads import in_threads
 
@@ -29,15 +29,16 @@ def _moments(
     program: Program, trials: np.ndarray, n_cues: int, draws: np.ndarray, result: np.ndarray
 ) -> None:
     """Add the mean (result[0]) and the variance (result[1]) over draws of each traced quantity."""
-    trace = np.zeros((len(trials), program.n_traced, STRIDE))
+    trace = np.zeros((program.n_traced, STRIDE))  # of one trial, so that it stays in the fastest cache
     origin = np.empty((len(trials), program.n_traced))
     n_draws = draws.shape[1]
     for first in range(0, n_draws, LANES):
         n_lanes = min(LANES, n_draws - first)
-        run_trace(program, trials, n_cues, draws[:, first : first + n_lanes].copy(), trace)
+        work = start_trace(program, n_cues, draws[:, first : first + n_lanes].copy())
         for trial in range(len(trials)):
+            call_kernel(program.address, work, trials[trial : trial + 1], n_cues, n_lanes, trace)
             for name in range(program.n_traced):
-                values = trace[trial, name]
+                values = trace[name]
                 if first == 0:  # summing differences keeps a constant exact, and its variance 0
                     origin[trial, name] = values[0]
                 centre, total, squares = origin[trial, name], 0.0, 0.0
