@@ -19,7 +19,7 @@ from gng_neuro.fitting.hierarchy import (
     update_hyper,
 )
 from gng_neuro.fitting.mixture import Mixture, density, draw_independent, mixture_of
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, subroutine
 from gng_neuro.models.program import Program, log_likelihoods
 from gng_neuro.models.vector_math import log
 
@@ -42,13 +42,13 @@ class Data(NamedTuple):
     proposals: Mixture  # with a leading axis over learners
 
 
-@compiled
+@subroutine
 def _likelihoods(program: Program, data: Data, learner: int, values: np.ndarray) -> np.ndarray:
     trials = data.matrix[data.edges[learner] : data.edges[learner + 1]]
     return log_likelihoods(program, trials, data.n_cues[learner], values)
 
 
-@compiled
+@subroutine
 def _fill_pool(program: Program, data: Data, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Shape (POOL, S, K + 1, N): the present values, then fresh ones, each with log(likelihood / proposal)."""
     size, n_sessions, n_people = values.shape
@@ -73,7 +73,7 @@ def _fill_pool(program: Program, data: Data, values: np.ndarray, rng: np.random.
     return pool
 
 
-@compiled
+@subroutine
 def _conditional_prior(
     hyper: np.ndarray, values: np.ndarray, design: np.ndarray, s: int, centre: np.ndarray, means: np.ndarray
 ) -> float:
@@ -97,7 +97,7 @@ def _conditional_prior(
     return precision
 
 
-@compiled
+@subroutine
 def _update_participants(
     data: Data,
     pool: np.ndarray,
@@ -136,7 +136,7 @@ def _update_participants(
                     values[k, s, n] = pool[slots[held], s, k, n]
 
 
-@compiled
+@subroutine
 def _non_centred_move(
     program: Program,
     data: Data,

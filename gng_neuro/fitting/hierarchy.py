@@ -11,7 +11,7 @@ coefficients, half-normal(s) on the SDs, and uniform over correlation matrices.
 
 import numpy as np
 
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, subroutine
 
 
 @compiled
@@ -29,7 +29,7 @@ def covariance_factor(hyper: np.ndarray, n_covariates: int, factor: np.ndarray) 
         factor[s, s] = left
 
 
-@compiled
+@subroutine
 def invert_factor(factor: np.ndarray, inverse: np.ndarray) -> None:
     """Write the inverse of a lower triangular matrix."""
     for s in range(len(factor)):
@@ -40,7 +40,7 @@ def invert_factor(factor: np.ndarray, inverse: np.ndarray) -> None:
             inverse[s, t] = total / factor[s, s]
 
 
-@compiled
+@subroutine
 def log_hyperprior(hyper: np.ndarray, n_sessions: int, n_covariates: int, declared: np.ndarray) -> float:
     """Log density of one parameter's hyperparameters, with the Jacobians of their transforms."""
     total, at = 0.0, n_sessions * (n_covariates + 1)
@@ -56,7 +56,7 @@ def log_hyperprior(hyper: np.ndarray, n_sessions: int, n_covariates: int, declar
     return total
 
 
-@compiled
+@subroutine
 def _log_conditional(
     hyper: np.ndarray, moments: np.ndarray, declared: np.ndarray, scratch: np.ndarray
 ) -> float:
@@ -80,7 +80,7 @@ def _log_conditional(
     return total
 
 
-@compiled
+@subroutine
 def update_hyper(
     hyper: np.ndarray, values: np.ndarray, design: np.ndarray, declared: np.ndarray, rng: np.random.Generator
 ) -> None:
@@ -111,7 +111,7 @@ def update_hyper(
                 hyper[h] = before
 
 
-@compiled
+@subroutine
 def group_means(hyper: np.ndarray, design: np.ndarray, means: np.ndarray) -> None:
     """Write each participant's prior mean in each session, shape (S, N)."""
     for s in range(len(means)):

@@ -18,7 +18,7 @@ from gng_neuro.fitting.mixture import (
 )
 from gng_neuro.fitting.scouts import scout
 from gng_neuro.fitting.weights import importance_weights, normalise, resample, temper
-from gng_neuro.models.compiling import compiled, inlined
+from gng_neuro.models.compiling import compiled, inlined, subroutine
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, build_program, log_likelihoods
 from gng_neuro.models.sequences import Sequences
@@ -55,7 +55,7 @@ class Posteriors(NamedTuple):
         return np.sqrt(np.maximum(1 / self.ess - 1 / self.n_draws, 0))
 
 
-@compiled
+@subroutine
 def _weighted_draws(
     program: Program,
     trials: np.ndarray,
@@ -76,7 +76,7 @@ def _weighted_draws(
     return batch
 
 
-@compiled
+@subroutine
 def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """np.hstack, which numba runs several times slower."""
     both = np.empty((len(left), left.shape[1] + right.shape[1]))
@@ -89,7 +89,7 @@ def _joined(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return both
 
 
-@compiled
+@subroutine
 def _improve(mixture: Mixture, batch: np.ndarray, rng: np.random.Generator) -> None:
     """Adapt the mixture to the posterior, and in part to a flatter version of it."""
     values, likelihood, log_weights = batch[:-2], batch[-2], batch[-1]
@@ -132,28 +132,29 @@ def _sample(
     n_first_rounds = 4 if mixture.shares[0] == 1.0 else 0
     n_draws, spent = _FIRST_ROUND if n_first_rounds else _whole_vectors(1.5 * target), 0
     batch = nothing = np.empty((size + 2, 0))
+    n_short_rounds = 0
     while True:
-        new = _weighted_draws(program, trials, n_cues, mixture, points, n_draws, rng)
-        batch = _joined(batch, new) if batch.size else new
-        spent, n_draws = spent + n_draws, batch.shape[1]
-        weights = np.empty(n_draws)
+        count = _SHORT_ROUND if n_short_rounds else n_draws - batch.shape[1]
+        new = _weighted_draws(program, trials, n_cues, mixture, points, count, rng)
+        batch, spent = _joined(batch, new) if batch.size else new, spent + (0 if n_short_rounds else count)
+        weights = np.empty(batch.shape[1])
         ess, log_evidence = normalise(batch[-1], 1.0, weights)
-        if target / 2 <= ess < target and n_draws < most:
+        if target / 2 <= ess < target and n_draws < most and not n_short_rounds:
             # Past half way, more draws from the same proposal cost less than a new start from a better one.
-            n_draws = _whole_vectors(n_draws * (target / ess - 1))
+            n_draws = _whole_vectors(n_draws * target / ess)
             continue
         # Past the budget, only a pass that a newly found peak has wrecked is repeated, now with that peak covered.
-        done = ess >= target or spent >= most * (2 if ess > target / 8 else 6)
+        done = not n_short_rounds and (ess >= target or spent >= most * (2 if ess > target / 8 else 6))
         if not (done and effort.last):
             _improve(mixture, batch, rng)
         if done:
             break
-        for _ in range(4 if n_draws > 4 * _SHORT_ROUND and ess < 0.05 * n_draws else 0):
-            # A new component takes several steps to fit its peak, and short rounds are enough for them.
-            few = _weighted_draws(program, trials, n_cues, mixture, points, _SHORT_ROUND, rng)
-            _improve(mixture, few, rng)
         batch, n_first_rounds = nothing, n_first_rounds - 1
-        if n_first_rounds <= 0:
+        if n_short_rounds:
+            n_short_rounds -= 1
+        elif n_first_rounds <= 0:
+            # A new component takes several steps to fit its peak, and short rounds are enough for them.
+            n_short_rounds = 4 if n_draws > 4 * _SHORT_ROUND and ess < 0.05 * n_draws else 0
             growth = min(0.7 * target / ess, 2.0 if ess < 0.1 * n_draws else 4.0)
             n_draws = min(_whole_vectors(n_draws * max(growth, 1.0)), most)
 
@@ -172,7 +173,7 @@ class Sampler:
     """Keeps a proposal and a random stream for each learner, so that each pass starts from the last."""
 
     def __init__(self, model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> None:
-        self.program, self.sequences, self.n_jobs = build_program(model, sampling=True), sequences, n_jobs
+        self.program, self.sequences, self.n_jobs = build_program(model, rough=True), sequences, n_jobs
         self.generator, self.rugged = cache(partial(sequences.generator, seed)), model.rule.rugged
         self.mixtures = empty_mixtures(len(sequences), 24 if self.rugged else 10, len(model.parameters))
         self.points = standard_points(len(model.parameters))

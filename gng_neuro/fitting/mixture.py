@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from gng_neuro.models.compiling import compiled, inlined
+from gng_neuro.models.compiling import compiled, inlined, subroutine
 
 N_POINTS = 2**16
 _PRIOR_SHARE = 0.05
@@ -67,7 +67,7 @@ def standard_points(n_parameters: int) -> Points:
     return Points(points, constant - n_parameters / 2 * np.log(df * np.pi))
 
 
-@compiled
+@subroutine
 def _cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
     """Write the lower factor of a small matrix, of which only the lower triangle is read."""
     for i in range(len(matrix)):
@@ -78,7 +78,7 @@ def _cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
             factor[i, j] = np.sqrt(max(rest, 1e-12)) if i == j else rest / factor[j, j]
 
 
-@compiled
+@subroutine
 def _random_rotation(size: int, rng: np.random.Generator) -> np.ndarray:
     rows = np.empty((size, size))
     for i in range(size):
@@ -93,7 +93,7 @@ def _random_rotation(size: int, rng: np.random.Generator) -> np.ndarray:
     return rows
 
 
-@compiled
+@subroutine
 def draw(mixture: Mixture, points: np.ndarray, values: np.ndarray, rng: np.random.Generator) -> None:
     """Fill `values`, shape (K, draws), from each component in proportion to its share."""
     size, n_draws = values.shape
@@ -117,7 +117,7 @@ def draw(mixture: Mixture, points: np.ndarray, values: np.ndarray, rng: np.rando
         values[i, done:] = values[i, 0]
 
 
-@compiled
+@subroutine
 def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -> np.ndarray:
     """Draw (K, n_draws) values that are independent of each other, as a Markov chain needs."""
     size = mixture.centres.shape[1]
@@ -136,7 +136,7 @@ def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -
     return values
 
 
-@compiled
+@subroutine
 def _component(
     mixture: Mixture, c: int, values: np.ndarray, first: int, scratch: np.ndarray, out: np.ndarray
 ) -> None:
@@ -186,7 +186,7 @@ def density(mixture: Mixture, values: np.ndarray) -> np.ndarray:
     return total
 
 
-@compiled
+@subroutine
 def _fit_component(
     mixture: Mixture, c: int, whitened: np.ndarray, weights: np.ndarray, total: float, trust: float
 ) -> None:
@@ -219,7 +219,7 @@ def _fit_component(
                 scale[i, j] += scale[i, k] * factor[k, j]
 
 
-@compiled
+@subroutine
 def _place(mixture: Mixture, c: int, values: np.ndarray, column: int, scale: np.ndarray) -> None:
     for i in range(len(values)):
         mixture.centres[c, i] = values[i, column]
@@ -239,7 +239,7 @@ def add_component(mixture: Mixture, values: np.ndarray, column: int, scale: np.n
         shares[c] = share if c == weakest else rest * shares[c]
 
 
-@compiled
+@subroutine
 def nearest_component(mixture: Mixture, values: np.ndarray, column: int) -> int:
     """The component most likely to have made one draw."""
     scratch, parts = np.empty((len(values) + 1, 1), np.float32), np.empty((len(mixture.shares), 1))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gng_neuro.fitting.result import Estimates, point_estimates
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, subroutine
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.program import Program, build_program, log_likelihoods
 from gng_neuro.models.sequences import Sequences
@@ -55,7 +55,7 @@ def _natural(cube: np.ndarray, box: np.ndarray, pairs: np.ndarray, ridges: np.nd
     return values
 
 
-@compiled
+@subroutine
 def _breed(cube: np.ndarray, score: np.ndarray, offspring: np.ndarray, rng: np.random.Generator) -> None:
     size, count = cube.shape
     for first in range(0, count, _ISLAND):
@@ -117,15 +117,17 @@ def _scatter(centres: np.ndarray, widths: np.ndarray, rng: np.random.Generator) 
 
 
 def _search(
-    program: Program, model: Model, trials: np.ndarray, n_cues: int, rng: np.random.Generator
+    quick: Program, exact: Program, model: Model, trials: np.ndarray, n_cues: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, float, bool]:
     """Race islands from all over the cube, then from around the winners, and run the last until they stop gaining."""
     names, box, size = model.parameter_names, _box(model), len(model.parameters)
     found = [[names.index(name) for name in pair] for pair in model.rule.ridges if set(pair) <= set(names)]
     pairs = np.array(found, dtype=int).reshape(-1, 2)
 
-    def evolve(islands: np.ndarray, ridges: np.ndarray, n_generations: int) -> np.ndarray:
-        cube = islands.reshape(size, -1)
+    def evolve(
+        islands: np.ndarray, ridges: np.ndarray, n_generations: int, *, final: bool = True
+    ) -> np.ndarray:
+        cube, program = islands.reshape(size, -1), exact if final else quick
         return _evolve(program, trials, n_cues, (box, pairs, ridges), cube, n_generations, rng).reshape(
             -1, _ISLAND
         )
@@ -133,7 +135,7 @@ def _search(
     def race(islands: np.ndarray, ridges: np.ndarray, n_left: int) -> tuple[np.ndarray, np.ndarray]:
         """After each leg the better half goes on. The best member of each survivor comes first."""
         while islands.shape[1] > n_left:
-            score = evolve(islands, ridges, _LEG)
+            score = evolve(islands, ridges, _LEG, final=False)
             better = np.argsort(-score.max(axis=1), kind="stable")[: max(len(score) // 2, n_left)]
             ranks = np.argsort(-score[better], axis=1, kind="stable")
             islands, ridges = islands[:, better[:, None], ranks].copy(), ridges[:, better].copy()
@@ -164,9 +166,9 @@ def _search(
 
 def fit_ml(model: Model, sequences: Sequences, seed: int, n_jobs: int | None) -> Estimates:
     """Fit each learner alone."""
-    program, generators = build_program(model, natural=True), sequences.generators(seed)
+    programs = build_program(model, natural=True, rough=True), build_program(model, natural=True)
     found = in_threads(
-        lambda i: _search(program, model, sequences[i], sequences.n_cues[i], generators[i]),
+        lambda i: _search(*programs, model, sequences[i], sequences.n_cues[i], sequences.generator(seed, i)),
         range(len(sequences)),
         n_jobs,
     )

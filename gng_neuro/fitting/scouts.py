@@ -8,40 +8,19 @@ from gng_neuro.models.compiling import compiled
 from gng_neuro.models.program import Program, log_likelihoods
 
 _SCOUT_STEPS = 100
+_STEPS = 0.5 ** np.arange(15.0, -1, -1)  # in SDs of the prior
 
 
 @compiled
-def _widths(
-    program: Program, trials: np.ndarray, n_cues: int, mixture: Mixture, peak: np.ndarray
-) -> np.ndarray:
-    """How far a peak extends along each parameter, from steps that double until the likelihood falls away."""
-    size, n_steps = len(peak), 16
-    values, widths = np.empty((size, 2 * n_steps * size + 1)), np.empty(size)
-    for i in range(size):
-        values[i] = peak[i]
-        for n in range(2 * n_steps):
-            values[i, 2 * n_steps * i + n] += mixture.scales[0, i, i] * 0.5 ** (n // 2) * (-1) ** n
-    likelihood = log_likelihoods(program, trials, n_cues, values)
-    for i in range(size):
-        step = n_steps - 1
-        while step and likelihood[2 * (n_steps * i + step - 1) :][:2].max() > likelihood[-1] - 1.0:
-            step -= 1
-        widths[i] = 1.4 * mixture.scales[0, i, i] * 0.5**step
-    return widths
-
-
-@compiled
-def scout(
+def _climb(
     program: Program,
     trials: np.ndarray,
     n_cues: int,
     mixture: Mixture,
-    constant: float,
-    log_evidence: float,
     n_scouts: int,
     rng: np.random.Generator,
-) -> None:
-    """Let random walks climb from the prior as the likelihood is turned up, and cover the new peaks they reach."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Let random walks climb from the prior as the likelihood is turned up. Return their ends and likelihoods."""
     size, mean = len(mixture.centres[0]), mixture.centres[0]
     values, moved = np.empty((size, n_scouts)), np.empty((size, n_scouts))
     likelihood, distance, reach = np.full(n_scouts, -np.inf), np.zeros(n_scouts), np.full(n_scouts, 0.5)
@@ -64,9 +43,36 @@ def scout(
                 likelihood[n], distance[n] = new[n], new_distance[n]
                 for i in range(size):
                     values[i, n] = moved[i, n]
+    return values, likelihood
+
+
+def _widths(
+    program: Program, trials: np.ndarray, n_cues: int, peak: np.ndarray, sd: np.ndarray
+) -> np.ndarray:
+    """How far a peak extends along each parameter, from steps that double until the likelihood falls away."""
+    offsets = np.diag(sd)[:, :, None, None] * np.outer(_STEPS, [1, -1])
+    values = peak[:, None] + np.c_[offsets.reshape(len(sd), -1), np.zeros(len(sd))]
+    likelihood = log_likelihoods(program, trials, n_cues, values)
+    high = likelihood[:-1].reshape(offsets.shape[1:]).max(axis=2) > likelihood[-1] - 1.0
+    return sd * _STEPS[high[:, 1:].cumprod(axis=1).sum(axis=1)]
+
+
+def scout(
+    program: Program,
+    trials: np.ndarray,
+    n_cues: int,
+    mixture: Mixture,
+    constant: float,
+    log_evidence: float,
+    n_scouts: int,
+    rng: np.random.Generator,
+) -> None:
+    """Add components to the mixture for the peaks that scouts reach and that it covers least."""
+    values, likelihood = _climb(program, trials, n_cues, mixture, n_scouts, rng)
     for _ in range(5):
         log_weights = importance_weights(mixture, values, likelihood, constant)
-        heaviest = np.argmax(log_weights)
-        if log_weights[heaviest] - log_evidence > 4.0:
-            widths = _widths(program, trials, n_cues, mixture, values[:, heaviest])
-            add_component(mixture, values, heaviest, np.diag(widths))
+        if log_weights.max() - log_evidence < 4.0:
+            break
+        heaviest = log_weights.argmax()
+        widths = _widths(program, trials, n_cues, values[:, heaviest], mixture.scales[0].diagonal())
+        add_component(mixture, values, heaviest, np.diag(1.4 * widths))

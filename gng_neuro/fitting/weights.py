@@ -3,14 +3,14 @@
 import numpy as np
 
 from gng_neuro.fitting.mixture import Mixture, density
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, subroutine
 from gng_neuro.models.vector_math import exp, log
 
 _HALF_LOG_TWO_PI = 0.9189385332046727
 _LEAST_TO_ADAPT = 30.0  # weights are tempered until this many draws are effective
 
 
-@compiled
+@subroutine
 def normalise(log_weights: np.ndarray, power: float, weights: np.ndarray) -> tuple[float, float]:
     """Write tempered weights that sum to 1. Return their effective number and their log mean before."""
     top = log_weights[0]
@@ -26,7 +26,7 @@ def normalise(log_weights: np.ndarray, power: float, weights: np.ndarray) -> tup
     return total * total / squares, top + np.log(total / len(weights))
 
 
-@compiled
+@subroutine
 def temper(log_weights: np.ndarray, weights: np.ndarray) -> float:
     """Write weights flattened until enough draws count to adapt on. Return their effective number."""
     power = 1.0

@@ -12,6 +12,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.types import unliteral
 
 # Only fused multiply-adds where a formula relies on the order of its roundings.
 _EXACT: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "nsz"}}
@@ -53,24 +54,33 @@ def fingerprint(*functions: Any) -> str:
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
-def _cached(dispatcher: Any) -> Any:
-    with suppress(RuntimeError):  # no writable folder anywhere: compile in each process
-        dispatcher.enable_caching()
+def _jit(function: Any, **options: Any) -> Any:
+    # A callee that stayed a symbol would be bound to another copy in the process that compiled it than in later
+    # ones, with sums in another order. Inlined, it gives the same bits on a first run as from the cache.
+    dispatcher = numba.njit(forceinline=True, no_cfunc_wrapper=True, **options)(function)
+    # Numba would compile the function again for each constant that it is called with.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template(tuple(map(unliteral, given)), named)
     return dispatcher
 
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, cache on disk and release the GIL."""
     function.__qualname__ += f"_{fingerprint(function)}"
-    # A callee that stayed a symbol would be bound to another copy in the process that compiled it than in later
-    # ones, with sums in another order. Inlined, it gives the same bits on a first run as from the cache.
-    return _cached(numba.njit(nogil=True, forceinline=True, **_REORDERED)(function))
+    dispatcher = _jit(function, nogil=True, **_REORDERED)
+    with suppress(RuntimeError):  # no writable folder anywhere: compile in each process
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """As `compiled`, for a function that only compiled code calls. It compiles faster."""
+    return _jit(function, no_cpython_wrapper=True, **_REORDERED)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """Compile into each caller, so that loops over the function can be vectorised."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**options, **_EXACT)(getattr(function, "py_func", function))
+    """As `subroutine`, with every rounding in its written order."""
+    return _jit(getattr(function, "py_func", function), no_cpython_wrapper=True, **_EXACT)
 
 
 def with_globals(function: Any, namespace: dict[str, Any]) -> FunctionType:
@@ -83,5 +93,5 @@ def c_function(function: FunctionType, signature: Any) -> Any:
     function.__qualname__ += f"_{fingerprint(function)}"
     try:
         return numba.cfunc(signature, cache=True, **_EXACT)(function)
-    except RuntimeError:  # as in _cached
+    except RuntimeError:  # as in `compiled`
         return numba.cfunc(signature, **_EXACT)(function)

@@ -97,8 +97,8 @@ class Rule:
     ridges
         Pairs of parameters with such peaks where their product nears a whole number. ``ml`` searches along them.
     single_precision
-        Whether 32-bit floats hold the state well. The samplers then use them, and run faster if the rule has
-        no decimal literals. Maxima, regressors and simulations always use 64 bits.
+        Whether 32-bit floats hold the state well. Sampling and the first part of ``ml``'s search then use them,
+        and run faster if the rule has no decimal literals. Maxima, regressors and simulations use 64 bits.
     """
 
     parameters: tuple[str, ...]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gng_neuro.models.compiling import compiled
+from gng_neuro.models.compiling import compiled, subroutine
 from gng_neuro.models.declaration import TRANSFORMS, Model
 from gng_neuro.models.kernel import PARAMETER_ROW, RESULT_ROW, first_cue_row, kernel, traced_names
 from gng_neuro.models.lanes import LANES, STRIDE, call_kernel
@@ -27,14 +27,14 @@ class Program(NamedTuple):
 
 
 def build_program(
-    model: Model, *, natural: bool = False, traced: bool = False, sampling: bool = False
+    model: Model, *, natural: bool = False, traced: bool = False, rough: bool = False
 ) -> Program:
     """Compile a model that takes transformed parameters, or natural ones.
 
-    For `sampling`, single precision is used where the rule allows: its error is far below Monte Carlo error.
+    A `rough` one uses single precision where the rule allows. Its log-likelihoods err by about 1e-4.
     """
     rule = model.rule
-    single = sampling and rule.single_precision
+    single = rough and rule.single_precision
     factors = [model.factors(name) for name in rule.parameters]
     transforms = [_IDENTITY if natural else list(TRANSFORMS).index(p.transform) for p in model.parameters]
     return Program(
@@ -49,7 +49,7 @@ def build_program(
     )
 
 
-@compiled
+@subroutine
 def _workspace(program: Program, n_cues: int, real: type[np.floating]) -> np.ndarray:
     """Scratch memory for one thread, aligned to a cache line."""
     n_rows = program.cue_row + n_cues * program.n_per_cue
@@ -58,7 +58,7 @@ def _workspace(program: Program, n_cues: int, real: type[np.floating]) -> np.nda
     return memory[skip : skip + n_rows * STRIDE].reshape(n_rows, STRIDE)
 
 
-@compiled
+@subroutine
 def _set_parameters(program: Program, values: np.ndarray, first: int, n_lanes: int, work: np.ndarray) -> None:
     """Fill the workspace from columns `first` onwards of `values`, shape (parameters, vectors)."""
     natural = work[RESULT_ROW]
@@ -83,7 +83,7 @@ def _set_parameters(program: Program, values: np.ndarray, first: int, n_lanes: i
                     target[lane] *= natural[lane]
 
 
-@compiled
+@subroutine
 def _in_lanes(
     program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray, work: np.ndarray
 ) -> np.ndarray:
@@ -105,7 +105,7 @@ def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: n
     return _in_lanes(program, trials, n_cues, values, _workspace(program, n_cues, np.float64))
 
 
-@compiled
+@subroutine
 def start_trace(program: Program, n_cues: int, values: np.ndarray) -> np.ndarray:
     """The workspace for up to LANES columns of `values`. It carries their state from one kernel call to the next."""
     work = _workspace(program, n_cues, np.float64)

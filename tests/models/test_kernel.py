@@ -58,9 +58,7 @@ def test_single_precision_errs_far_less_than_any_sampler(name, person):
     model = gng.get_model("rl").variant(name, lapse=0.0) if name == "no-lapse" else gng.get_model(name)
     rng, matrix = np.random.default_rng(0), encode(person)[0]
     values = np.array([rng.normal(mean, 2 * sd, 1003) for mean, sd in model.declared_priors])
-    exact, single = (
-        log_likelihoods(build_program(model, sampling=s), matrix, 4, values) for s in (False, True)
-    )
+    exact, single = (log_likelihoods(build_program(model, rough=s), matrix, 4, values) for s in (False, True))
     plausible = exact > exact.max() - 70
     assert 0 < np.abs(single - exact)[plausible].max() < 1e-3
     assert single[~plausible].max() < exact.max() - 69
