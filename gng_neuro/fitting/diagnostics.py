@@ -1,5 +1,6 @@
 """Convergence of Markov chains, by ArviZ's statistics (Vehtari et al. 2021)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,34 @@ MOST_RHAT = 1.01
 LEAST_ESS = 400
 
 
-def diagnose(chains: np.ndarray) -> pd.DataFrame:
-    """R-hat and bulk and tail ESS of draws shaped (chains, draws, ...), with a row per flattened quantity."""
+def _statistic(name: str, chains: np.ndarray, **options: Any) -> np.ndarray:
     from arviz_stats.base import array_stats
 
-    flat, axes = chains.reshape(*chains.shape[:2], -1).astype(float), {"chain_axis": 0, "draw_axis": 1}
-    return pd.DataFrame(
-        {
-            "rhat": array_stats.rhat(flat, **axes),
-            "ess_bulk": array_stats.ess(flat, method="bulk", **axes),
-            "ess_tail": array_stats.ess(flat, method="tail", prob=(0.05, 0.95), **axes),
-        }
-    )
+    flat = chains.reshape(*chains.shape[:2], -1).astype(float)
+    return getattr(array_stats, name)(flat, chain_axis=0, draw_axis=1, **options)
 
 
-def shortfall(diagnostics: pd.DataFrame) -> float:
-    """About how many times longer the chains must be to pass; at most 1 if they do."""
-    ess = diagnostics[["ess_bulk", "ess_tail"]].min(axis=None, skipna=False)
-    needs = [(diagnostics["rhat"].max(skipna=False) - 1) / (MOST_RHAT - 1), LEAST_ESS / ess]
-    return float(np.nan_to_num(needs, nan=np.inf).max())
+_DIAGNOSTICS = {
+    "rhat": partial(_statistic, "rhat"),
+    "ess_bulk": partial(_statistic, "ess", method="bulk"),
+    "ess_tail": partial(_statistic, "ess", method="tail", prob=(0.05, 0.95)),
+}
+
+
+def diagnose(chains: np.ndarray) -> pd.DataFrame:
+    """R-hat and bulk and tail ESS of draws shaped (chains, draws, ...), with a row per flattened quantity."""
+    return pd.DataFrame({name: statistic(chains) for name, statistic in _DIAGNOSTICS.items()})
+
+
+def shortfall(chains: np.ndarray, most: float) -> float:
+    """About how many times longer the chains must be to pass, up to `most`; at most 1 if they do."""
+    needed = 0.0
+    for name, statistic in _DIAGNOSTICS.items():
+        values = statistic(chains)
+        needs = (values - 1) / (MOST_RHAT - 1) if name == "rhat" else LEAST_ESS / values
+        if (needed := max(needed, np.nan_to_num(needs, nan=np.inf).max())) >= most:
+            return most  # ESS is slow to compute for chains that mix badly, and would change nothing
+    return needed
 
 
 def summarise(chains: np.ndarray) -> pd.DataFrame:

@@ -104,11 +104,11 @@ def run_chains(
             in_threads(lambda chain: chain.advance(sampler.program, data, _BLOCK), chains, sampler.n_jobs)
             done += _BLOCK
         hyper = np.array([np.concatenate(chain.records)[done // 6 * N_RECORDS :] for chain in chains])
-        needed = shortfall(diagnose(hyper))
+        needed = shortfall(hyper, 1.5)
         if needed <= 1 or done >= limit:
             values = np.array([chain.kept[len(chain.kept) // 6 :] for chain in chains])
             return Chains(hyper, values, done, needed <= 1)
-        goal = int(done * np.clip(needed, 1.15, 1.5))
+        goal = int(done * max(needed, 1.15))
 
 
 def _participants(
