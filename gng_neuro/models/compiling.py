@@ -57,7 +57,8 @@ def fingerprint(*functions: Any) -> str:
 def _jit(function: Any, **options: Any) -> Any:
     # A callee that stayed a symbol would be bound to another copy in the process that compiled it than in later
     # ones, with sums in another order. Inlined, it gives the same bits on a first run as from the cache.
-    dispatcher = numba.njit(forceinline=True, no_cfunc_wrapper=True, **options)(function)
+    options |= {"forceinline": True, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(**options)(function)
     # Numba would compile the function again for each constant that it is called with.
     template = dispatcher.get_call_template
     dispatcher.get_call_template = lambda given, named: template(tuple(map(unliteral, given)), named)
