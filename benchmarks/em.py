@@ -101,10 +101,10 @@ if __name__ == "__main__":
 
     for name in ("eeg", "fmri"):
         trials = study(name)
-        weights = [gng.fit(trials, "adaptive-bayesian", seed=seed).regressors()["w"] for seed in range(4)]
+        weights = [gng.fit(trials, "adaptive-bayesian", seed=seed).regressors()["w"] for seed in range(8)]
         worst = min(a.groupby(trials["subject"]).corr(b).min() for a, b in combinations(weights, 2))
         check(
-            f"{name}: lowest correlation of a participant's w between any two of 4 seeds",
+            f"{name}: lowest correlation of a participant's w between any two of 8 seeds",
             worst,
             at_least=0.99,
         )

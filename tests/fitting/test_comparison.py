@@ -95,7 +95,7 @@ def test_predictive_check_exposes_a_model_without_the_bias():
 
 
 def test_recovery_finds_parameters_and_models(tmp_path):
-    result = gng.recover(["rw", "rl"], n_participants=25, n_studies=2, out=tmp_path, n_jobs=1)
+    result = gng.recover(["rw", "rl"], n_participants=100, n_studies=2, out=tmp_path, n_jobs=1)
     assert result.parameters.set_index(["model", "parameter"]).loc[("rl", "go_bias"), "r"] > 0.85
     assert result.parameters["coverage"].mean() == pytest.approx(0.95, abs=0.06)
     assert result.confusion.query("simulated == fitted")["share_of_studies"].tolist() == [1, 1]
