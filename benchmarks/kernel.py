@@ -21,6 +21,11 @@ def measure(name, baseline):
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
     scale = 1e9 / N_VECTORS / len(matrix)
     print(f"{name}: {our_time * scale:.2f} ns per trial and vector; scalar {their_time * scale:.1f} ns")
+    if model.rule.single_precision:
+        rough = build_program(model, natural=True, rough=True)
+        print(
+            f"  in single precision: {fastest(lambda: log_likelihoods(rough, matrix, 4, lanes), 100)[1] * scale:.2f} ns"
+        )
     check(f"{name}, speed ratio", their_time / our_time, at_least=15)
 
 

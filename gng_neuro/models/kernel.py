@@ -68,7 +68,9 @@ store_shared: Any = None
 store_cue: Any = None
 store_at_cue: Any = None
 store_at_outcome: Any = None
-SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = SINGLE = 0
+multiply_batch: Any = None
+multiply_one: Any = None
+SHARED_ROW = CUE_ROW = N_PER_CUE = N_TRACED = N_AT_CUE = LAPSE_ROW = FADES = SINGLE = COUNT = 0
 IMPOSSIBLE = CERTAIN = LEAST_JOINT = 0.0
 
 
@@ -142,18 +144,19 @@ def _step_by_outcome(
         _step(work, cue, False, go, 0.0, True, slot, n_lanes)
 
 
-def _multiply_pending(work: Any, first: int, count: int, n_lanes: int) -> bool:
-    """Put the joint probability of some pending choices in its row; say whether any lane underflowed."""
-    underflows = False
+def _multiply_pending(work: Any, first: int, n_lanes: int) -> bool:
+    """Put the joint probability of COUNT pending choices in its row; say whether any lane underflowed."""
     for lane in range(n_lanes):
         half_lapse = real(0.5) * work[LAPSE_ROW * STRIDE + lane]
         numerator = denominator = real(1.0)
-        for slot in range(first, first + count):
+        for slot in range(first, first + COUNT):
             pending = work[_PENDING + slot * STRIDE + lane]
             taken, other = (pending, real(1.0)) if SINGLE else power_of_two(pending)
             numerator *= taken + half_lapse * (other - taken) if LAPSE_ROW else taken
             denominator *= taken + other
         work[_JOINT + lane] = numerator / denominator
+    underflows = False
+    for lane in range(n_lanes):
         underflows |= work[_JOINT + lane] < real(LEAST_JOINT)
     return underflows
 
@@ -170,11 +173,11 @@ def _score(work: Any, n_pending: int, n_lanes: int) -> None:
         for lane in range(n_lanes):
             at = _PENDING + slot * STRIDE + lane
             work[at] = power_of_two(work[at])[0]
-    if n_pending == _BATCH and not _multiply_pending(work, 0, _BATCH, n_lanes):
+    if n_pending == _BATCH and not multiply_batch(work, 0, n_lanes):
         _accumulate(work, n_lanes)
     else:
         for slot in range(n_pending):
-            _multiply_pending(work, slot, 1, n_lanes)
+            multiply_one(work, slot, n_lanes)
             _accumulate(work, n_lanes)
 
 
@@ -294,7 +297,9 @@ def _specialise(rule: Rule, single: bool) -> dict[str, Any]:
         "LAPSE_ROW": PARAMETER_ROW + rule.parameters.index("lapse") if "lapse" in rule.parameters else 0,
         "FADES": rule.fade is not None,
     }
-    scoring = (_multiply_pending, _accumulate, _score)
+    for name, count in {"multiply_batch": _BATCH, "multiply_one": 1}.items():
+        names[name] = inlined(with_globals(_multiply_pending, names | {"COUNT": count}))
+    scoring = (_accumulate, _score)
     for step in (_load, _store, _restart, _fade_others, _with_lapse, _step, _step_by_outcome, *scoring):
         names[step.__name__] = inlined(with_globals(step, names))
     return names
