@@ -267,7 +267,7 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Simulate trials from a model."""
-    from gng_neuro.workflows.recover import write_simulation
+    from gng_neuro.workflows.simulate import write_simulation
 
     plan = _own_trials(sources, gng.load_settings(trials=trials), design)
     values: dict[str, Any] = dict(_pairs(parameter, "--parameter", "NAME=VALUE"))

@@ -3,7 +3,6 @@
 from gng_neuro.errors import InputError, check_choice
 from gng_neuro.models import bayesian, reinforcement
 from gng_neuro.models.declaration import Model
-from gng_neuro.models.regressors import regressor_meanings
 
 MODELS = {model.name: model for model in [*reinforcement.MODELS, *bayesian.MODELS]}
 _SHIPPED = frozenset(MODELS)
@@ -50,6 +49,8 @@ def describe_models(model: str | Model | None = None) -> str:
             for m in MODELS.values()
         ]
         return "\n".join([*lines, "", f"Add `{_SIGNED}` to a name to let `pavlovian_bias` take either sign."])
+    from gng_neuro.models.regressors import regressor_meanings  # spares the list its imports
+
     model = get_model(model)
     parameters = [
         f"- `{p.name}`: {p.meaning}. Fitted on the {p.transform} scale, with a declared prior of "

@@ -90,14 +90,27 @@ def _usable(course: Course, level: int | None) -> np.ndarray:
     return np.flatnonzero(chosen & ~np.isnan(course.signal + course.regressor))
 
 
-def _cells(values: np.ndarray, member: np.ndarray, signal: np.ndarray) -> np.ndarray:
-    """Bin means and the slope, for each row of regressor `values`."""
+def _bin_means(
+    bins: np.ndarray, levels: np.ndarray, signal: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Mean signal and number of trials, shape (donors, levels, bins). Bins outside that range are left out."""
+    padded = (*shape[:2], shape[2] + 2)
+    cell = ((np.arange(len(bins))[:, None] * padded[1] + levels) * padded[2] + 1 + bins).ravel()
+    total, count = (
+        np.bincount(cell, weights, np.prod(padded)).reshape(padded)[..., 1:-1]
+        for weights in (np.tile(signal, len(bins)), None)
+    )
+    return total / np.where(count > 0, count, np.nan), count
+
+
+def _slopes(values: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """The signal's slope per SD of each row of regressor `values`."""
     with np.errstate(invalid="ignore", divide="ignore"):
         # Scaled first: the squares of a saturated weight would underflow.
-        scaled = (values - values.min(axis=1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True)
-        centred = scaled - scaled.mean(axis=1, keepdims=True)
-        slope = centred @ signal / (len(signal) * centred.std(axis=1))
-        return np.column_stack([member @ signal / member.sum(axis=2), slope])
+        scaled = values - values.min(axis=1, keepdims=True)
+        scaled /= scaled.max(axis=1, keepdims=True)
+        scaled -= scaled.mean(axis=1, keepdims=True)
+        return scaled @ signal / np.sqrt(len(signal) * np.einsum("dt,dt->d", scaled, scaled))
 
 
 def pair(
@@ -120,19 +133,18 @@ def pair(
     for group, scope in product(groups, [None] if pooled else range(n_levels)):
         members = [courses[participant] for participant in group]
         usable = [_usable(course, scope) for course in members]
-        wanted = np.concatenate([course.position[rows] for course, rows in zip(members, usable, strict=True)])
+        places = [course.position[rows] for course, rows in zip(members, usable, strict=True)]
+        wanted = np.unique(np.concatenate(places))  # participants mostly share them
         borrowed = np.array([_borrowed(donor, wanted, scope) for donor in members])
-        for own, values in enumerate(
-            np.split(borrowed, np.cumsum([len(rows) for rows in usable])[:-1], axis=1)
-        ):
-            if not values.size:
+        for own, place in enumerate(places):
+            if not (values := borrowed.take(np.searchsorted(wanted, place), axis=1)).size:
                 continue
             signal, levels = members[own].signal[usable[own]], members[own].level[usable[own]]
             varies = np.flatnonzero(np.ptp(values, axis=1) > 0)
-            member = assign_bins(values, n_bins, binning)[:, None] == np.arange(n_bins)[:, None]
+            bins = assign_bins(values, n_bins, binning)
+            means, count = _bin_means(bins, levels, signal, (len(values), n_levels, n_bins))
+            counts[group[own]] += count[own]
             for level in np.unique(levels):
-                part = levels == level
-                found = _cells(values[:, part], member[:, :, part], signal[part])
-                cells[group[own], varies, level] = found[varies]
-                counts[group[own], level] = member[own][:, part].sum(axis=1)
+                slopes = _slopes(values.compress(levels == level, axis=1), signal[levels == level])
+                cells[group[own], varies, level] = np.column_stack([means[:, level], slopes])[varies]
     return Pairing(cells, counts, groups)

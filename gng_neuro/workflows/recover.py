@@ -1,4 +1,4 @@
-"""The `simulate` and `recover` commands."""
+"""The `recover` command."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,10 +13,8 @@ from gng_neuro.fitting.fit import fit
 from gng_neuro.fitting.recovery import Family, Recovery, RecoveryJob, gather, run_job
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.declaration import Model
-from gng_neuro.models.simulation import Simulation
 from gng_neuro.report.page import Block, Section, Table, render
 from gng_neuro.trials.designs import Design, get_design
-from gng_neuro.trials.schema import COLUMNS
 from gng_neuro.viz.prediction import plot_matrix, plot_recovery
 from gng_neuro.viz.style import panels
 from gng_neuro.workflows.figures import save_figure
@@ -24,14 +22,6 @@ from gng_neuro.workflows.provenance import write_provenance
 from gng_neuro.workflows.settings import Config, Settings, load_settings
 from gng_neuro.workflows.steps import rewriting
 from gng_neuro.workflows.workers import Workers
-
-
-def write_simulation(simulation: Simulation, out: str | Path) -> None:
-    """Write simulated trials and their true parameters."""
-    folder = Folder(Path(out))
-    folder.write_table("simulated_trials.tsv", simulation.trials, COLUMNS)
-    meanings = dict.fromkeys(simulation.parameters, "True value, on the natural scale.") | COLUMNS
-    folder.write_table("simulated_parameters.tsv", simulation.parameters, meanings)
 
 
 def _population(
