@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
@@ -93,9 +94,9 @@ def exp(x: float) -> float:
 @inlined
 def log(x: float) -> float:
     """Natural logarithm of a positive number, with error under 1e-14."""
-    bits = to_bits(x) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
-    exponent = from_bits(x, (bits >> 52) + _BITS_OF_ROUNDER) - (_ROUNDER + 1023.0)
-    mantissa = from_bits(x, (bits & _MANTISSA) + _BITS_OF_ROOT_HALF)
+    bits = to_bits(np.float64(x)) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
+    exponent = from_bits(1.0, (bits >> 52) + _BITS_OF_ROUNDER) - (_ROUNDER + 1023.0)
+    mantissa = from_bits(1.0, (bits & _MANTISSA) + _BITS_OF_ROOT_HALF)
     z = (mantissa - 1.0) / (mantissa + 1.0)
     s = z * z
     series = 1 / 9 + s * (1 / 11 + s * (1 / 13 + s * (1 / 15 + s * (1 / 17))))

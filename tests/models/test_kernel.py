@@ -146,3 +146,23 @@ def test_simulation_follows_the_design_and_the_model():
     table = gng.evaluate(trials, "rl", RL).regressors()
     calibration = ((table["action"] == "go") - table["p_go"]).groupby(pd.qcut(table["p_go"], 4)).mean()
     assert calibration.abs().max() < 0.02
+
+
+def _choose_with_literals(p, s, win, out):
+    return (
+        vector_math.log(p.odds) + vector_math.log(2) * vector_math.sigmoid(s.v) - 0.5 * vector_math.exp(s.v)
+    )
+
+
+def _learn_with_literals(p, s, win, go, outcome, out):
+    s.v += 0.25 * (outcome - s.v)
+
+
+def test_a_rule_with_literals_and_vector_math_is_right_in_single_precision():
+    rule = gng.Rule(("odds",), ("v",), _choose_with_literals, _learn_with_literals, single_precision=True)
+    program = build_program(
+        gng.Model("m", rule, (gng.Parameter("odds", "log", (0.1, 9)),)), natural=True, rough=True
+    )
+    found = log_likelihoods(program, encode(one_cue(["go", "nogo"], [1, 0]))[0], 1, np.full((1, 40), 3.0))
+    first, second = (math.log(3) + math.log(2) / (1 + math.exp(-v)) - 0.5 * math.exp(v) for v in (0, 0.25))
+    np.testing.assert_allclose(found, -math.log1p(math.exp(-first)) - math.log1p(math.exp(second)), atol=1e-5)
