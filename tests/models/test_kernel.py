@@ -13,6 +13,7 @@ from gng_neuro.models import vector_math
 from gng_neuro.models.catalog import MODELS
 from gng_neuro.models.program import build_program, log_likelihoods
 from gng_neuro.models.sequences import encode
+from gng_neuro.trials.reading import as_trials
 from tests.models import reference
 
 RL = {"sensitivity": 2.0, "learning_rate": 0.5, "pavlovian_bias": 0.5, "lapse": 0.1, "go_bias": 0.25}
@@ -163,6 +164,8 @@ def test_a_rule_with_literals_and_vector_math_is_right_in_single_precision():
     program = build_program(
         gng.Model("m", rule, (gng.Parameter("odds", "log", (0.1, 9)),)), natural=True, rough=True
     )
-    found = log_likelihoods(program, encode(one_cue(["go", "nogo"], [1, 0]))[0], 1, np.full((1, 40), 3.0))
+    found = log_likelihoods(
+        program, encode(as_trials(one_cue(["go", "nogo"], [1, 0])))[0], 1, np.full((1, 40), 3.0)
+    )
     first, second = (math.log(3) + math.log(2) / (1 + math.exp(-v)) - 0.5 * math.exp(v) for v in (0, 0.25))
     np.testing.assert_allclose(found, -math.log1p(math.exp(-first)) - math.log1p(math.exp(second)), atol=1e-5)
