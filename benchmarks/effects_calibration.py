@@ -24,6 +24,8 @@ SCENARIOS = {
     "small": ((12, 12), 1.0, PLANTED),
     "unequal": ((40, 14), 1.8, PLANTED),
 }
+#: Default chains run on until the lapse's long tails are precise, which takes ten times as long.
+ITERATIONS = 200
 
 
 def one_study(scenario, seed):
@@ -34,7 +36,7 @@ def one_study(scenario, seed):
     effects = code_effects(trials, [FORMULA])
     trials = with_coded_columns(trials, effects)
     tested = tested_terms(model, effects, trials, "session")
-    table = fit_effects(model, trials, effects, tested, "session", seed, 1, None)
+    table = fit_effects(model, trials, effects, tested, "session", seed, 1, ITERATIONS)
     truth = table["term"].map(planted).where(table["parameter"] == "learning_rate")
     return table.assign(study=seed, truth=truth.fillna(0.0))
 

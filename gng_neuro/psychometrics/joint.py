@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -172,12 +172,11 @@ def fit_jointly(
     trials = trials[trials["session"].isin(order)]
     sequences = encode(trials, restart, model.constant)
     index = sequences.learners.reset_index().pivot(index="subject", columns="session", values="index")[order]
-    # Each session's value of a parameter is its slope on a column that marks that session.
-    marks = {f"session[{session}]": (trials["session"] == session).astype(float) for session in order}
-    by_session = model.constant.varying(*product(model.constant.parameter_names, marks))
-    people = encode(trials.assign(**marks), restart, by_session, by_session=False)
-    index = index.loc[people.learners["subject"]]
     learners = np.ascontiguousarray(index.fillna(-1).to_numpy(int).T)
+    if len(index) < len(order):
+        raise InputError(
+            f"{len(index)} participants cannot show how {len(order)} sessions correlate. Choose fewer sessions."
+        )
     predictors = pd.DataFrame(index=index.index) if predictors is None else predictors.loc[index.index]
     design = np.vstack([np.ones(len(index)), predictors.to_numpy(float).T])
     hierarchy = build_hierarchy(model.constant.declared_priors, design, n_sessions=len(order))
@@ -185,7 +184,7 @@ def fit_jointly(
         sampler = Sampler(model.constant, sequences, seed, n_jobs)
         prior = learn_prior(sampler, model.constant, np.arange(len(sequences)))
         chains = sample_hierarchy(
-            by_session, people, hierarchy, sampler, learners, prior, seed, max_iterations
+            model.constant, sequences, hierarchy, sampler, learners, prior, seed, max_iterations
         )
     named = unpack(chains.hyper, hierarchy)
     present = pd.DataFrame(((learners >= 0) & (sequences.n_scored[learners] > 0)).T, index.index, order)

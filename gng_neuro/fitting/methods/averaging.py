@@ -8,13 +8,13 @@ draws and over the group level, and needs no likelihood.
 
 import numpy as np
 
-from gng_neuro.fitting.methods.hierarchy import Hierarchy, starting_hyper, update_hyper
+from gng_neuro.fitting.methods.hierarchy import Hierarchy, starting_hyper
 from gng_neuro.fitting.methods.importance import Effort, Posteriors, Sampler
+from gng_neuro.fitting.methods.pools import sweep
 from gng_neuro.models.engine.compiling import compiled
 from gng_neuro.models.engine.threads import in_threads
 
 _N_CHAINS = 2
-_TRIES = 6  # per learner and sweep
 _WARM_UP = 0.1  # share of a chain's length
 _WIDER = 1.2  # the nearer pool's SDs over the best prior's, before the uncertainty of its mean is added
 _BUDGET = 12  # of draws, per effective one
@@ -23,60 +23,29 @@ _RUGGED_WORK = 2_000_000  # sweeps times learners: a remote peak's share changes
 
 
 @compiled
-def _move_among(
-    pool: np.ndarray, hyper: np.ndarray, held: np.ndarray, values: np.ndarray, rng: np.random.Generator
-) -> None:
-    """Give each learner a few Metropolis tries among their pool, shape (members, K + 1, N), under the present prior."""
-    n_members, size, n_people = pool.shape[0], pool.shape[1] - 1, pool.shape[2]
-    current = np.empty(n_people)
-    proposed = np.empty(n_people)
-    precisions = 0.5 * np.exp(-2 * hyper[:, 1])
-    for n in range(n_people):
-        current[n] = pool[held[n], size, n]
-        for k in range(size):
-            current[n] -= precisions[k] * (values[k, 0, n] - hyper[k, 0]) ** 2
-    for _ in range(_TRIES):
-        member = int(rng.random() * n_members)
-        for n in range(n_people):
-            proposed[n] = pool[member, size, n]
-        for k in range(size):
-            for n in range(n_people):
-                proposed[n] -= precisions[k] * (pool[member, k, n] - hyper[k, 0]) ** 2
-        for n in range(n_people):
-            accepted = proposed[n] - current[n] > -rng.standard_exponential()
-            held[n] = member if accepted else held[n]
-            current[n] = proposed[n] if accepted else current[n]
-    for k in range(size):
-        for n in range(n_people):
-            values[k, 0, n] = pool[held[n], k, n]
-
-
-@compiled
 def pooled_chain(
     hierarchy: Hierarchy,
     pool: np.ndarray,
-    start: np.ndarray,
-    n_sweeps: int,
+    hyper: np.ndarray,
+    stride: int,
     n_kept: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Each learner's member of the pool at `n_kept` evenly spaced sweeps."""
-    size, n_people = pool.shape[1] - 1, pool.shape[2]
-    hyper = start.copy()
-    held = np.zeros(n_people, np.int64)
-    values = pool[0, :size].astype(np.float64).reshape(size, 1, n_people)
-    members = np.empty((n_kept, n_people), np.int64)
-    for sweep in range(-int(_WARM_UP * n_sweeps), n_sweeps):
-        _move_among(pool, hyper, held, values, rng)
-        update_hyper(hierarchy, hyper, values, 1, rng)
-        record = max(sweep, 0) * n_kept // n_sweeps
+    """Each learner's values, shape (N, K, `n_kept`), at every `stride`th sweep. `hyper` is moved along."""
+    size, n_people = len(hyper), pool.shape[3]
+    present = np.ones((1, n_people), np.bool_)
+    held = pool[0].copy()
+    draws = np.empty((n_people, size, n_kept), np.float32)
+    for record in range(-int(_WARM_UP * n_kept), n_kept):
+        sweep(hierarchy, pool, present, hyper, held, stride, rng)
         for n in range(n_people):
-            members[record, n] = held[n]
-    return members
+            for k in range(size):
+                draws[n, k, max(record, 0)] = held[0, k, n]
+    return draws
 
 
 def _pool(priors: list[tuple[np.ndarray, np.ndarray]], samples: list[Posteriors]) -> np.ndarray:
-    """Draws under several priors (mean, SD) as one pool, shape (members, K + 1, learners).
+    """Draws under several priors (mean, SD) as one pool, shape (members, 1, K + 1, learners).
 
     The last row is the log weight that leaves only the likelihood: one over the mixture of prior / evidence.
     """
@@ -88,7 +57,7 @@ def _pool(priors: list[tuple[np.ndarray, np.ndarray]], samples: list[Posteriors]
         parts.append(height[:, None].astype(np.float32) - 0.5 * np.einsum("nkm,nkm->nm", standard, standard))
     highest = np.max(parts, axis=0)
     log_weights = -highest - np.log(np.exp(parts - highest).sum(axis=0))
-    return np.concatenate([draws, log_weights[:, None]], axis=1).T.copy()
+    return np.concatenate([draws, log_weights[:, None]], axis=1).T[:, None].copy()
 
 
 def average_over_priors(
@@ -114,9 +83,10 @@ def average_over_priors(
     start = starting_hyper(hierarchy, mean, sd)
     n_sweeps = max(_RUGGED_WORK // len(learners) if sampler.rugged else 0, _SWEEPS)
 
+    n_each = n_kept // _N_CHAINS
+
     def run(number: int) -> np.ndarray:
         rng = np.random.default_rng([seed, number])
-        return pooled_chain(hierarchy, pool, start, n_sweeps, n_kept // _N_CHAINS, rng)
+        return pooled_chain(hierarchy, pool, start.copy(), max(n_sweeps // n_each, 1), n_each, rng)
 
-    members = np.concatenate(in_threads(run, range(_N_CHAINS), sampler.n_jobs))
-    return np.array([pool[chosen, :-1, learner].T for learner, chosen in enumerate(members.T)], order="C")
+    return np.concatenate(in_threads(run, range(_N_CHAINS), sampler.n_jobs), axis=2)

@@ -16,52 +16,61 @@ from gng_neuro.fitting.methods.conditional import (
     new_conditional,
     to_noise,
 )
-from gng_neuro.fitting.methods.hierarchy import Hierarchy, update_hyper
+from gng_neuro.fitting.methods.hierarchy import Hierarchy
 from gng_neuro.fitting.methods.mixture import Mixture, density, draw_independent, mixture_of
+from gng_neuro.fitting.methods.pools import sweep
 from gng_neuro.fitting.methods.sites import Sites
 from gng_neuro.models.engine.compiling import compiled, subroutine
 from gng_neuro.models.engine.program import Program, log_likelihoods
 from gng_neuro.models.engine.vector_math import log
-
-_N_TRIES = 2  # for each SD and correlation, in an update with the values held
+from gng_neuro.models.engine.vector_random import fill_normal
 
 
 class Data(NamedTuple):
-    """The participants' trials, and their proposals for jumps."""
+    """The learners' trials, and the proposals for their pools."""
 
     matrix: np.ndarray
     edges: np.ndarray
     n_cues: np.ndarray
-    n_unused: int  # leading parameters of the program that stay 0, as all but the slopes do in a joint fit
     proposals: Mixture  # of the model without slopes, with a leading axis over learners
-    learners: np.ndarray  # (S, N): each session's proposal; -1 for a missed session
+    learners: np.ndarray  # (S, N): each participant's learner in each session; -1 for a missed session
 
 
 class State(NamedTuple):
     """The participants in every chain."""
 
-    values: np.ndarray  # (N, D, lanes)
-    noise: np.ndarray  # (N, D, lanes): what the values are under the chain's group level
-    log_likelihood: np.ndarray  # (N, lanes)
+    values: np.ndarray  # (N, S * K, lanes)
+    noise: np.ndarray  # (N, S * K, lanes): what the values are under the chain's group level
+    log_likelihood: np.ndarray  # (N, S, lanes)
     log_density: np.ndarray  # (N, lanes): of the values and the trials, over that of the noise
 
 
-@compiled
-def person_likelihoods(program: Program, data: Data, person: int, values: np.ndarray) -> np.ndarray:
-    """One participant's log-likelihood at each column of `values`, shape (D, vectors)."""
-    padded = np.zeros((data.n_unused + len(values), values.shape[1]))
-    for d in range(len(values)):
-        for lane in range(values.shape[1]):
-            padded[data.n_unused + d, lane] = values[d, lane]
-    trials = data.matrix[data.edges[person] : data.edges[person + 1]]
-    return log_likelihoods(program, trials, data.n_cues[person], padded)
+@subroutine
+def _likelihoods(program: Program, data: Data, learner: int, values: np.ndarray) -> np.ndarray:
+    if learner < 0:
+        return np.zeros(values.shape[1])
+    trials = data.matrix[data.edges[learner] : data.edges[learner + 1]]
+    return log_likelihoods(program, trials, data.n_cues[learner], values)
+
+
+@subroutine
+def _add_likelihoods(
+    program: Program, data: Data, person: int, values: np.ndarray, each: np.ndarray, total: np.ndarray
+) -> None:
+    """Write a participant's log-likelihood in `each` session, and add them to `total`."""
+    size = len(values) // len(each)
+    for s in range(len(each)):
+        found = _likelihoods(program, data, data.learners[s, person], values[s * size : (s + 1) * size])
+        for lane in range(N_LANES):
+            each[s, lane] = found[lane]
+            total[lane] += found[lane]
 
 
 @subroutine
 def _condition(
     hierarchy: Hierarchy, priors: Priors, sites: Sites, person: int, out: Conditional
 ) -> np.ndarray:
-    """Fill in a participant's `Conditional`, and return the factor of their prior."""
+    """Fill in a participant's `Conditional`, and return the factors of their prior."""
     factor = priors.factors[hierarchy.strata[person]]
     condition(
         priors.coefficients,
@@ -80,32 +89,82 @@ def _copy_lane(source: np.ndarray, target: np.ndarray, lane: int) -> None:
         target[row, lane] = source[row, lane]
 
 
-@subroutine
-def _propose_jump(
-    mixture: Mixture,
-    session: int,
-    n_sessions: int,
-    values: np.ndarray,
-    moved: np.ndarray,
+@compiled
+def fill_pools(
+    program: Program,
+    data: Data,
+    state: State,
+    pools: np.ndarray,
+    people: np.ndarray,
     rng: np.random.Generator,
-) -> np.ndarray:
-    """Redraw one session's parameters from a fixed mixture, which can reach any peak. Return the log Hastings ratio."""
-    size = mixture.centres.shape[1]
-    both = np.empty((size, 2 * N_LANES))
-    drawn = draw_independent(mixture, N_LANES, rng)
-    for lane in range(N_LANES):
-        _copy_lane(values, moved, lane)
-        for k in range(size):
-            both[k, lane] = values[k * n_sessions + session, lane]
-            both[k, N_LANES + lane] = moved[k * n_sessions + session, lane] = drawn[k, lane]
-    heights = density(mixture, both)
-    for lane in range(N_LANES):
-        heights[lane] = log(heights[lane]) - log(heights[N_LANES + lane])
-    return heights
+) -> None:
+    """Give some `people` new pools, shape (lanes, members, S, K + 2, N), whose last row is the log-likelihood.
+
+    Member 0 is the present state, which keeps the chain exact (Neal 2003). The others come from the learner's
+    proposal, which can reach any peak, and keep the present slopes.
+    """
+    n_members, n_sessions, n_rows = pools.shape[1:4]
+    size = n_rows - 2
+    n_drawn = data.proposals.centres.shape[2]
+    fresh = np.empty((size, (n_members - 1) * N_LANES))
+    present = np.empty((n_drawn, N_LANES))
+    for person in people:
+        for s in range(n_sessions):
+            learner = data.learners[s, person]
+            values = state.values[person, s * size : (s + 1) * size]
+            for lane in range(N_LANES):
+                _copy_lane(values[:n_drawn], present, lane)
+                for k in range(size):
+                    pools[lane, 0, s, k, person] = values[k, lane]
+            if learner < 0:
+                continue
+            mixture = mixture_of(data.proposals, learner)
+            heights = density(mixture, present)
+            for lane in range(N_LANES):
+                pools[lane, 0, s, size, person] = state.log_likelihood[person, s, lane] - log(heights[lane])
+                pools[lane, 0, s, size + 1, person] = state.log_likelihood[person, s, lane]
+            for k in range(n_drawn, size):
+                for column in range(fresh.shape[1]):
+                    fresh[k, column] = values[k, column % N_LANES]
+            draw_independent(mixture, fresh[:n_drawn], rng)
+            heights = density(mixture, fresh[:n_drawn])
+            likelihood = _likelihoods(program, data, learner, fresh)
+            for column in range(len(heights)):
+                heights[column] = likelihood[column] - log(heights[column])
+            for column in range(len(heights)):
+                member, lane = divmod(column, N_LANES)
+                for k in range(size):
+                    pools[lane, member + 1, s, k, person] = fresh[k, column]
+                pools[lane, member + 1, s, size, person] = heights[column]
+                pools[lane, member + 1, s, size + 1, person] = likelihood[column]
 
 
 @compiled
-def move_participants(
+def sweep_pools(
+    hierarchy: Hierarchy,
+    data: Data,
+    pools: np.ndarray,
+    hyper: np.ndarray,
+    state: State,
+    lanes: np.ndarray,
+    n_sweeps: int,
+    rng: np.random.Generator,
+) -> None:
+    """Let some chains move among their pools and over their group level, `hyper` (lanes, K, H)."""
+    present = data.learners >= 0
+    size = hyper.shape[1]
+    for lane in lanes:
+        held = pools[lane, 0].copy()
+        sweep(hierarchy, pools[lane], present, hyper[lane], held, n_sweeps, rng)
+        for person in range(held.shape[2]):
+            for s in range(len(held)):
+                state.log_likelihood[person, s, lane] = held[s, size + 1, person]
+                for k in range(size):
+                    state.values[person, s * size + k, lane] = held[s, k, person]
+
+
+@compiled
+def step_participants(
     program: Program,
     data: Data,
     hierarchy: Hierarchy,
@@ -113,54 +172,40 @@ def move_participants(
     priors: Priors,
     state: State,
     people: np.ndarray,
-    n_jumps: int,
     steps: np.ndarray,
-    n_steps: int,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Move some `people` by jumps, then by steps of their own size. Return the share of steps that each accepted."""
+    """Move some `people` by a step of their own size. Return the share of chains in which each accepted it."""
     size = state.values.shape[1]
     given = new_conditional(size)
     moved = np.empty((size, N_LANES))
     moved_noise = np.empty((size, N_LANES))
-    score = np.empty(N_LANES)
-    moved_score = np.empty(N_LANES)
+    moved_likelihood = np.empty((hierarchy.n_sessions, N_LANES))
+    moved_density = np.empty(N_LANES)
     accepted = np.zeros(len(people))
     for index, person in enumerate(people):
-        values = state.values[person]
-        own_noise = state.noise[person]
+        noise = state.noise[person]
+        likelihood = state.log_likelihood[person]
+        current = state.log_density[person]
         factor = _condition(hierarchy, priors, sites, person, given)
-        to_noise(given, factor, values, own_noise, score)
-        for move in range(n_jumps + n_steps):
-            if move < n_jumps:
-                session = int(rng.random() * hierarchy.n_sessions)
-                if data.learners[session, person] < 0:
-                    continue
-                mixture = mixture_of(data.proposals, data.learners[session, person])
-                ratio = _propose_jump(mixture, session, hierarchy.n_sessions, values, moved, rng)
-                to_noise(given, factor, moved, moved_noise, moved_score)
-                for d in range(size):
-                    for lane in range(N_LANES):
-                        ratio[lane] += 0.5 * (own_noise[d, lane] ** 2 - moved_noise[d, lane] ** 2)
-            else:  # a Crank-Nicolson step leaves the noise's own density unchanged
-                step = steps[person]
-                kept = np.sqrt(1 - step**2)
-                for d in range(size):
-                    for lane in range(N_LANES):
-                        moved_noise[d, lane] = kept * own_noise[d, lane] + step * rng.standard_normal()
-                from_noise(given, factor, moved_noise, moved, moved_score)
-                ratio = np.zeros(N_LANES)
-            likelihood = person_likelihoods(program, data, person, moved)
+        to_noise(given, factor, state.values[person], noise, current)
+        for s in range(len(likelihood)):
             for lane in range(N_LANES):
-                gain = likelihood[lane] + moved_score[lane] - state.log_likelihood[person, lane] - score[lane]
-                if gain + ratio[lane] > -rng.standard_exponential():
-                    _copy_lane(moved, values, lane)
-                    _copy_lane(moved_noise, own_noise, lane)
-                    state.log_likelihood[person, lane] = likelihood[lane]
-                    score[lane] = moved_score[lane]
-                    accepted[index] += (move >= n_jumps) / (n_steps * N_LANES)
+                current[lane] += likelihood[s, lane]
+        fill_normal(moved_noise.reshape(-1), rng)
+        kept = np.sqrt(1 - steps[person] ** 2)
+        for d in range(size):  # a Crank-Nicolson step leaves the noise's own density unchanged
+            for lane in range(N_LANES):
+                moved_noise[d, lane] = kept * noise[d, lane] + steps[person] * moved_noise[d, lane]
+        from_noise(given, factor, moved_noise, moved, moved_density)
+        _add_likelihoods(program, data, person, moved, moved_likelihood, moved_density)
         for lane in range(N_LANES):
-            state.log_density[person, lane] = state.log_likelihood[person, lane] + score[lane]
+            if moved_density[lane] - current[lane] > -rng.standard_exponential():
+                _copy_lane(moved, state.values[person], lane)
+                _copy_lane(moved_noise, noise, lane)
+                _copy_lane(moved_likelihood, likelihood, lane)
+                current[lane] = moved_density[lane]
+                accepted[index] += 1 / N_LANES
     return accepted
 
 
@@ -177,23 +222,9 @@ def carry_participants(
     """Fill in the state that some `people` would have under other `priors`, with their noise held."""
     given = new_conditional(state.values.shape[1])
     for person in people:
+        values = state.values[person]
         factor = _condition(hierarchy, priors, sites, person, given)
-        from_noise(given, factor, state.noise[person], state.values[person], state.log_density[person])
-        likelihood = person_likelihoods(program, data, person, state.values[person])
-        for lane in range(N_LANES):
-            state.log_likelihood[person, lane] = likelihood[lane]
-            state.log_density[person, lane] += likelihood[lane]
-
-
-@compiled
-def update_chains(
-    hierarchy: Hierarchy, hyper: np.ndarray, values: np.ndarray, lanes: np.ndarray, rng: np.random.Generator
-) -> None:
-    """Move the group level of some chains, shape (lanes, K, H), with their participants' values held."""
-    n_people, size = values.shape[:2]
-    own = np.empty((size, n_people))
-    for lane in lanes:
-        for d in range(size):
-            for person in range(n_people):
-                own[d, person] = values[person, d, lane]
-        update_hyper(hierarchy, hyper[lane], own.reshape(-1, hierarchy.n_sessions, n_people), _N_TRIES, rng)
+        from_noise(given, factor, state.noise[person], values, state.log_density[person])
+        _add_likelihoods(
+            program, data, person, values, state.log_likelihood[person], state.log_density[person]
+        )

@@ -18,15 +18,17 @@ N_LANES = 64
 
 
 class Priors(NamedTuple):
-    """Each chain's group level, with a row for each of the D = K * S values of a participant."""
+    """Each chain's group level."""
 
-    coefficients: np.ndarray  # (D, C, lanes)
-    factors: np.ndarray  # (strata, D, S, lanes): a block's rows of the Cholesky factor of its covariance
+    coefficients: np.ndarray  # (S, K, C, lanes)
+    factors: (
+        np.ndarray
+    )  # (strata, K, S, S, lanes): lower Cholesky factors of the covariances between sessions
     log_density: np.ndarray  # (lanes,): of the hyperprior
 
 
 class Conditional(NamedTuple):
-    """One participant under each chain's group level."""
+    """One participant under each chain's group level. Their D = S * K values are in the order of the sessions."""
 
     mean: np.ndarray  # (D, lanes): of the prior
     root: np.ndarray  # (D, D, lanes): lower Cholesky factor of the precision of the whitened values
@@ -49,23 +51,24 @@ def unfold(hierarchy: Hierarchy, hyper: np.ndarray) -> Priors:
     """The priors that `hyper`, shape (lanes, K, H), stands for."""
     n_sessions = hierarchy.n_sessions
     n_columns = len(hierarchy.design)
-    size = hyper.shape[1] * n_sessions
-    coefficients = np.empty((size, n_columns, N_LANES))
-    factors = np.empty((len(hierarchy.spread), size, n_sessions, N_LANES))
+    size = hyper.shape[1]
+    coefficients = np.empty((n_sessions, size, n_columns, N_LANES))
+    factors = np.empty((len(hierarchy.spread), size, n_sessions, n_sessions, N_LANES))
     log_density = np.zeros(N_LANES)
     factor = np.empty((n_sessions, n_sessions))
     for lane in range(N_LANES):
-        for k in range(hyper.shape[1]):
+        for k in range(size):
             own = hyper[lane, k]
             log_density[lane] += log_hyperprior(hierarchy, k, own)
             covariance_factor(own, n_columns, factor)
             for s in range(n_sessions):
                 for c in range(n_columns):
-                    coefficients[k * n_sessions + s, c, lane] = own[s * n_columns + c]
-                for stratum in range(len(factors)):
-                    wider = np.exp(log_spread(own, hierarchy.spread, stratum))
+                    coefficients[s, k, c, lane] = own[s * n_columns + c]
+            for stratum in range(len(factors)):
+                wider = np.exp(log_spread(own, hierarchy.spread, stratum))
+                for s in range(n_sessions):
                     for t in range(n_sessions):
-                        factors[stratum, k * n_sessions + s, t, lane] = wider * factor[s, t]
+                        factors[stratum, k, s, t, lane] = wider * factor[s, t]
     return Priors(coefficients, factors, log_density)
 
 
@@ -78,32 +81,32 @@ def condition(
     curvature: np.ndarray,
     out: Conditional,
 ) -> None:
-    """Combine a participant's prior, from their row of the `design`, with the stand-in for their likelihood."""
+    """Combine a participant's prior, from their row of the `design`, with the stand-ins for their likelihoods."""
     size, n_sessions = factor.shape[:2]
-    mean, root, shift, log_volume, scratch = out
-    for d in range(size):
-        for lane in range(N_LANES):
-            mean[d, lane] = 0.0
-        for c in range(len(design)):
-            for lane in range(N_LANES):
-                mean[d, lane] += design[c] * coefficients[d, c, lane]
-    for d in range(size):  # the stand-in's gradient at the prior mean
-        for lane in range(N_LANES):
-            scratch[d, lane] = slope[d]
-        for e in range(size):
-            for lane in range(N_LANES):
-                scratch[d, lane] -= curvature[d, e] * mean[e, lane]
+    mean, root, shift, log_volume, gradient = out
+    for s in range(n_sessions):
+        for k in range(size):
+            mean[s * size + k] = 0.0
+            for c in range(len(design)):
+                for lane in range(N_LANES):
+                    mean[s * size + k, lane] += design[c] * coefficients[s, k, c, lane]
+        for k in range(size):  # the stand-in's gradient at the prior mean
+            gradient[s * size + k] = slope[s, k]
+            for m in range(size):
+                bend = curvature[s, k, m]
+                for lane in range(N_LANES):
+                    gradient[s * size + k, lane] -= bend * mean[s * size + m, lane]
     total = np.empty(N_LANES)
     log_volume[:] = 1.0
-    for i in range(size):
-        s = i % n_sessions
+    for i in range(len(mean)):
+        s, k = divmod(i, size)
         for j in range(i + 1):  # root . root' = identity + factor' . curvature . factor
-            t = j % n_sessions
+            t, other = divmod(j, size)
             total[:] = i == j
-            for d in range(i, i - s + n_sessions):
-                for e in range(j, j - t + n_sessions):
-                    for lane in range(N_LANES):
-                        total[lane] += curvature[d, e] * factor[d, s, lane] * factor[e, t, lane]
+            for u in range(s, n_sessions):
+                bend = curvature[u, k, other]
+                for lane in range(N_LANES):
+                    total[lane] += bend * factor[k, u, s, lane] * factor[other, u, t, lane]
             for m in range(j):
                 for lane in range(N_LANES):
                     total[lane] -= root[i, m, lane] * root[j, m, lane]
@@ -114,9 +117,9 @@ def condition(
             root[i, i, lane] = 1.0 / np.sqrt(total[lane])
             log_volume[lane] *= root[i, i, lane]
         total[:] = 0.0
-        for d in range(i, i - s + n_sessions):
+        for u in range(s, n_sessions):
             for lane in range(N_LANES):
-                total[lane] += factor[d, s, lane] * scratch[d, lane]
+                total[lane] += factor[k, u, s, lane] * gradient[u * size + k, lane]
         for m in range(i):
             for lane in range(N_LANES):
                 total[lane] -= root[i, m, lane] * shift[m, lane]
@@ -131,26 +134,25 @@ def from_noise(
     given: Conditional, factor: np.ndarray, noise: np.ndarray, values: np.ndarray, score: np.ndarray
 ) -> None:
     """Write the `values` that `noise` stands for, and as `score` their log prior density over that of the noise."""
-    size, n_sessions = factor.shape[:2]
     whitened = given.scratch
     for lane in range(N_LANES):
         score[lane] = given.log_volume[lane]
-    for i in range(size - 1, -1, -1):
+    for i in range(len(values) - 1, -1, -1):
         for lane in range(N_LANES):
             whitened[i, lane] = given.shift[i, lane] + noise[i, lane]
-        for m in range(i + 1, size):
+        for m in range(i + 1, len(values)):
             for lane in range(N_LANES):
                 whitened[i, lane] -= given.root[m, i, lane] * whitened[m, lane]
         for lane in range(N_LANES):
             whitened[i, lane] *= given.root[i, i, lane]
             score[lane] += 0.5 * (noise[i, lane] ** 2 - whitened[i, lane] ** 2)
-    for d in range(size):
-        s = d % n_sessions
+    for i in range(len(values)):
+        s, k = divmod(i, len(factor))
         for lane in range(N_LANES):
-            values[d, lane] = given.mean[d, lane]
+            values[i, lane] = given.mean[i, lane]
         for t in range(s + 1):
             for lane in range(N_LANES):
-                values[d, lane] += factor[d, t, lane] * whitened[d - s + t, lane]
+                values[i, lane] += factor[k, s, t, lane] * whitened[t * len(factor) + k, lane]
 
 
 @subroutine
@@ -158,23 +160,22 @@ def to_noise(
     given: Conditional, factor: np.ndarray, values: np.ndarray, noise: np.ndarray, score: np.ndarray
 ) -> None:
     """The reverse of `from_noise`, with the same `score`."""
-    size, n_sessions = factor.shape[:2]
     whitened = given.scratch
-    for d in range(size):
-        s = d % n_sessions
+    for i in range(len(values)):
+        s, k = divmod(i, len(factor))
         for lane in range(N_LANES):
-            whitened[d, lane] = values[d, lane] - given.mean[d, lane]
+            whitened[i, lane] = values[i, lane] - given.mean[i, lane]
         for t in range(s):
             for lane in range(N_LANES):
-                whitened[d, lane] -= factor[d, t, lane] * whitened[d - s + t, lane]
+                whitened[i, lane] -= factor[k, s, t, lane] * whitened[t * len(factor) + k, lane]
         for lane in range(N_LANES):
-            whitened[d, lane] /= factor[d, s, lane]
+            whitened[i, lane] /= factor[k, s, s, lane]
     for lane in range(N_LANES):
         score[lane] = given.log_volume[lane]
-    for i in range(size):
+    for i in range(len(values)):
         for lane in range(N_LANES):
             noise[i, lane] = whitened[i, lane] / given.root[i, i, lane] - given.shift[i, lane]
-        for m in range(i + 1, size):
+        for m in range(i + 1, len(values)):
             for lane in range(N_LANES):
                 noise[i, lane] += given.root[m, i, lane] * whitened[m, lane]
         for lane in range(N_LANES):

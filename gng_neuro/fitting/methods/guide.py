@@ -34,7 +34,7 @@ class Guide(NamedTuple):
         return cls(free, is_sd, draws.mean(axis=0), np.linalg.cholesky(covariance))
 
     def propose(
-        self, hyper: np.ndarray, step: float, rng: np.random.Generator
+        self, hyper: np.ndarray, step: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Move each chain's `hyper` (lanes, K, H) so as to keep the guide's density. Also give the log Hastings ratios.
 

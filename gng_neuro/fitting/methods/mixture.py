@@ -11,12 +11,15 @@ import numpy as np
 from scipy import special
 
 from gng_neuro.models.engine.compiling import compiled, inlined, subroutine
+from gng_neuro.models.engine.vector_math import log
+from gng_neuro.models.engine.vector_random import fill_normal, new_key, uniform
 
 N_POINTS = 2**16
 _PRIOR_SHARE = 0.05
 _EVEN_SHARE = 0.4  # added evenly over the components, so that those in the tails keep drawing
 _WIDER = 1.3  # than the best fit: importance sampling suffers more from too narrow a proposal
 _BLOCK = 512
+_EVEN_DEGREES = 8  # of freedom
 
 
 class Mixture(NamedTuple):
@@ -50,7 +53,7 @@ def mixture_of(mixtures: Mixture, learner: int) -> Mixture:
 
 @inlined
 def _degrees_of_freedom(n_parameters: int) -> int:
-    return 8 + n_parameters % 2  # the density's exponent is then whole, and needs no logarithm
+    return _EVEN_DEGREES + n_parameters % 2  # the density's exponent is then whole, and needs no logarithm
 
 
 @cache
@@ -68,7 +71,7 @@ def standard_points(n_parameters: int) -> Points:
 
 
 @subroutine
-def _cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
+def cholesky(matrix: np.ndarray, factor: np.ndarray) -> None:
     """Write the lower factor of a small matrix, of which only the lower triangle is read."""
     for i in range(len(matrix)):
         for j in range(i + 1):
@@ -121,26 +124,36 @@ def draw(mixture: Mixture, points: np.ndarray, values: np.ndarray, rng: np.rando
 
 
 @subroutine
-def draw_independent(mixture: Mixture, n_draws: int, rng: np.random.Generator) -> np.ndarray:
-    """Draw (K, n_draws) values that are independent of each other, as a Markov chain needs."""
-    size = mixture.centres.shape[1]
-    values = np.empty((size, n_draws))
-    normal = np.empty(size)
+def draw_independent(mixture: Mixture, values: np.ndarray, rng: np.random.Generator) -> None:
+    """Fill `values`, shape (K, draws), with draws that are independent of each other, as a Markov chain needs."""
+    size, n_draws = values.shape
     df = _degrees_of_freedom(size)
-    for n in range(n_draws):
-        c = 0
-        left = rng.random() - mixture.shares[0]
-        while left > 0 and c < len(mixture.shares) - 1 and mixture.shares[c + 1] > 0:
-            c += 1
-            left -= mixture.shares[c]
-        stretch = np.sqrt(df / rng.chisquare(df))
-        for i in range(size):
-            normal[i] = stretch * rng.standard_normal()
-            value = mixture.centres[c, i]
-            for j in range(i + 1):
-                value += mixture.scales[c, i, j] * normal[j]
-            values[i, n] = value
-    return values
+    stretch = np.empty(n_draws)
+    fill_normal(stretch, rng)
+    key = new_key(rng)
+    for n in range(
+        n_draws
+    ):  # a chi-square is twice a sum of exponentials, with a squared normal if its df is odd
+        product = 1.0
+        for part in range(_EVEN_DEGREES // 2):
+            product *= uniform(key, (1 + part) * n_draws + n)
+        stretch[n] = np.sqrt(df / (df % 2 * stretch[n] ** 2 - 2 * log(product)))
+    components = np.zeros(n_draws, np.uint64)
+    below = 0.0
+    for c in range(np.count_nonzero(mixture.shares) - 1):
+        below += mixture.shares[c]
+        for n in range(n_draws):
+            components[n] += np.uint64(uniform(key, n) > below)
+    normal = np.empty((size, n_draws))
+    fill_normal(normal.reshape(-1), rng)
+    for i in range(size):
+        row = values[i]
+        row[:] = 0.0
+        for j in range(i + 1):
+            for n in range(n_draws):
+                row[n] += mixture.scales[components[n], i, j] * normal[j, n]
+        for n in range(n_draws):
+            row[n] = mixture.centres[components[n], i] + stretch[n] * row[n]
 
 
 @subroutine
@@ -231,7 +244,7 @@ def _fit_component(
             for n in range(count):
                 second += weighted[n] * whitened[j, n]
             covariance[i, j] = trust * (second - first * mean[j]) / total + (1 - trust) * (i == j)
-    _cholesky(covariance, factor)
+    cholesky(covariance, factor)
     for i in range(size):
         for j in range(i + 1):
             mixture.centres[c, i] += scale[i, j] * mean[j]

@@ -20,20 +20,26 @@ from gng_neuro.models.sequences import Sequences
 
 logger = logging.getLogger(__name__)
 _SECONDS_TO_FIRST_MESSAGE, _SECONDS_BETWEEN_MESSAGES = 2, 5
-_FIRST_LENGTH = 100
-#: Further warm-up, unless the chains are capped at their first length. Effects start at 0 in every chain, so R-hat
-#: cannot see that they have not yet arrived. Participants' slopes take the longest to find their peaks.
-_SETTLING_OF_SLOPES = 450
-_SETTLING_WORK, _SETTLING = 8000, (80, 250)  # iterations times learners; iterations
+#: Every chain starts with no effects or correlations, so R-hat cannot see that they have not yet arrived. Dropping
+#: this share of the run lengthens warm-up in step with how slowly the chains mix.
+_DROPPED = 0.25
 #: Iterations times learners. In a small group, a participant's tails fill in later than the group level's checks pass.
 _FIRST_WORK = 15_000
-_MAX_GROWTH = 2.5  # of the chains between two checks
+_MIN_GROWTH, _MAX_GROWTH = 1.15, 2.5  # of the chains between two checks
+_CAUTION = 0.7  # power of the growth that a check calls for, which is a noisy estimate
 _MAX_KEPT_LEVELS, _MAX_KEPT_VALUES = 200, 128  # states per chain; successive ones are much alike
 _START_OF_SLOPE_SDS = 0.7  # share of their prior's
 #: Chains that have not passed by then are marked, so that a default fit ends within minutes.
-_MAX_WORK, _ITERATION_CAPS = 400_000, (2000, 8000)  # iterations times learners; iterations
-#: Even a smooth likelihood can have two peaks, such as a high lapse or slow learning, which only a jump connects.
-_SMOOTH, _RUGGED = Moves(steps=1, jumps=1, carried=2), Moves(steps=1, jumps=6, carried=1)
+_MAX_WORK, _ITERATION_CAPS = 15_000_000, (1000, 12_000)  # in candidates per chain; iterations
+_WORK_OF_A_CARRY = 2
+_FIRST_STAGES = (6, 10, 16, 24)
+#: Even a smooth likelihood can have two peaks, such as a high lapse or slow learning, which only a pool connects.
+_USUAL = Moves(candidates=4, sweeps=4, carried=1, warm_up=(*_FIRST_STAGES, 24), first_length=100)
+_RUGGED = _USUAL._replace(candidates=12, sweeps=8)
+#: Slopes have small SDs, which need carried moves, and take the longest to find their peaks.
+_SLOPED = Moves(candidates=2, sweeps=2, carried=2, warm_up=(*_FIRST_STAGES, 60, 90, 130), first_length=400)
+#: In a large group an SD is seldom near 0, and the pools do nearly all the work.
+_LARGE, _LARGE_GROUP = Moves(candidates=16, sweeps=32, carried=1, warm_up=(3, 4), first_length=32), 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +55,7 @@ class Chains:
 def _starting_values(
     model: Model, hierarchy: Hierarchy, sampler: Sampler, learners: np.ndarray, prior: GroupPrior, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Adapt the proposals of the jumps, and return a first group level with draws (N, D, points) to match."""
+    """Adapt the proposals of the jumps, and return a first group level with draws (N, S, K, points) to match."""
     n_sessions, n_people = learners.shape
     present = learners >= 0
     # The proposals must cover the posteriors under every plausible group level, not just the best.
@@ -63,9 +69,7 @@ def _starting_values(
     rng = np.random.default_rng([seed, N_BUNDLES])
     values = mean[:, None] + sd[:, None] * rng.standard_normal((n_sessions, n_people, len(mean), n_points))
     values[present, : len(wide)] = found.draws
-    return starting_hyper(hierarchy, mean, sd), values.transpose(1, 2, 0, 3).reshape(
-        n_people, -1, n_points
-    ).copy()
+    return starting_hyper(hierarchy, mean, sd), values.swapaxes(0, 1).copy()
 
 
 class _Record:
@@ -85,7 +89,7 @@ class _Record:
 
     def end_to_end(self) -> np.ndarray:
         """From states of (lanes, ...) to (bundles, draws, ...), with each chain's draws together."""
-        stacked = np.stack(self.states, axis=1)
+        stacked = np.stack(self.states[int(_DROPPED * len(self.states)) :], axis=1)
         return stacked.reshape(N_BUNDLES, -1, *stacked.shape[2:])
 
 
@@ -95,7 +99,7 @@ def _lengthen(ensemble: Ensemble, limit: int, reported: np.ndarray, keep_values:
     nuisance = (ensemble.hierarchy.width > 0) & ~reported
     next_message = time.monotonic() + _SECONDS_TO_FIRST_MESSAGE
     done = 0
-    goal = max(_FIRST_LENGTH, keep_values * _FIRST_WORK // len(ensemble.hierarchy.strata))
+    goal = max(ensemble.moves.first_length, keep_values * _FIRST_WORK // len(ensemble.hierarchy.strata))
     while True:
         while done < min(goal, limit):
             done += 1
@@ -111,7 +115,15 @@ def _lengthen(ensemble: Ensemble, limit: int, reported: np.ndarray, keep_values:
         needed = shortfall(draws[:, :, reported], draws[:, :, nuisance], _MAX_GROWTH)
         if needed <= 1 or done >= limit:
             return Chains(draws, values.end_to_end() if keep_values else np.empty(0), done, bool(needed <= 1))
-        goal = int(done * max(1.1 * needed, 1.25))
+        goal = int(done * max(needed**_CAUTION, _MIN_GROWTH))
+
+
+def _moves(model: Model, n_people: int) -> Moves:
+    if model.slopes:
+        return _SLOPED._replace(candidates=_RUGGED.candidates // 2) if model.rule.rugged else _SLOPED
+    if n_people >= _LARGE_GROUP:
+        return _LARGE
+    return _RUGGED if model.rule.rugged else _USUAL
 
 
 def sample_hierarchy(
@@ -132,27 +144,23 @@ def sample_hierarchy(
     Parameters
     ----------
     model, people
-        Its last K * S parameters are a participant's values, and these are the participants' trials.
+        The model, with any slopes, and the learners' trials.
     sampler, learners, prior
-        For the model's first parameters, such as those without slopes: a sampler, its learner for each session
+        For the model without its slopes: a sampler of the same learners, the learner for each session
         and participant, shape (S, N), with -1 for a missed session, and the best group prior.
     max_iterations
         After warm-up.
     reported
         Marks the hyperparameters, shape (K, H), that are results; by default all. The others need less precision.
     """
-    n_unused = len(model.parameters) - len(hierarchy.width) * hierarchy.n_sessions
-    data = Data(people.matrix, people.edges, people.n_cues, n_unused, sampler.mixtures, learners)
+    data = Data(people.matrix, people.edges, people.n_cues, sampler.mixtures, learners)
     program = build_program(model, single_precision=True)
-    limit = max_iterations or int(np.clip(_MAX_WORK / learners.size, *_ITERATION_CAPS))
+    moves = _moves(model, len(hierarchy.strata))
+    work = learners.size * (moves.candidates + _WORK_OF_A_CARRY * (1 + moves.carried))
+    limit = max_iterations or int(np.clip(_MAX_WORK / work, *_ITERATION_CAPS))
     n_threads = thread_count(sampler.n_jobs)
     with ThreadPoolExecutor(n_threads) as pool:
-        moves = _RUGGED if model.rule.rugged else _SMOOTH
         ensemble = Ensemble(program, data, hierarchy, moves, seed, pool.map if n_threads > 1 else map)
         ensemble.start(*_starting_values(model, hierarchy, sampler, learners, prior, seed))
-        has_slopes = len(hierarchy.width) > len(prior.mean)
-        settling = (
-            _SETTLING_OF_SLOPES if has_slopes else int(np.clip(_SETTLING_WORK / learners.size, *_SETTLING))
-        )
-        ensemble.warm_up(min(settling, limit - _FIRST_LENGTH))
+        ensemble.warm_up([length for length in moves.warm_up if length <= max(limit // 2, _FIRST_STAGES[2])])
         return _lengthen(ensemble, limit, hierarchy.width > 0 if reported is None else reported, keep_values)

@@ -140,44 +140,62 @@ def _is_moved(program: Program, k: int) -> bool:
 
 
 @subroutine
+def _move_by_setting(
+    program: Program,
+    trials: np.ndarray,
+    first_trials: np.ndarray,
+    k: int,
+    values: np.ndarray,
+    moved: np.ndarray,
+) -> None:
+    """Write free parameter `k` in each setting, shape (settings, lanes), from `values` on the transformed scale."""
+    n_settings, n_lanes = moved.shape
+    is_first = True
+    for slope in range(len(program.slopes)):
+        if program.slopes[slope, 0] != k:
+            continue
+        column = program.slopes[slope, 1]
+        slopes = values[len(program.ranges) + slope]
+        for setting in range(n_settings):
+            given = as_wide_as(slopes[0], trials[first_trials[setting], column])
+            if is_first:
+                for lane in range(n_lanes):
+                    moved[setting, lane] = values[k, lane] + given * slopes[lane]
+            else:
+                for lane in range(n_lanes):
+                    moved[setting, lane] += given * slopes[lane]
+        is_first = False
+    _to_natural(moved.reshape(-1), program.ranges[k, 0], program.ranges[k, 1], moved.size)
+
+
+@subroutine
 def _set_settings(
     program: Program, trials: np.ndarray, first_row: int, values: np.ndarray, n_lanes: int, work: np.ndarray
 ) -> None:
     """Write the varying parameters of each setting, from the free `values` on the transformed scale."""
-    n_free = len(program.ranges)
-    rows = np.array([row for row in range(len(program.constants)) if program.varying >> row & 1])
     first_trials = np.empty(_n_settings(program, trials), np.int64)
     for trial in range(len(trials) - 1, -1, -1):
         first_trials[int(trials[trial, SETTING])] = trial
-    is_started = np.zeros(len(rows), np.bool_)
-    scratch = work[RESULT_ROW]
-    for k in range(n_free):
-        slopes = np.array([slope for slope in range(len(program.slopes)) if program.slopes[slope, 0] == k])
-        if not len(slopes):
+    product = np.empty((len(first_trials), n_lanes), work.dtype)
+    factor = np.empty_like(product)
+    n_varying = _n_varying(program)
+    target = first_row
+    for row in range(len(program.constants)):
+        if not program.varying >> row & 1:
             continue
-        targets = np.array(
-            [index for index in range(len(rows)) for _ in range(program.powers[rows[index], k])]
-        )
-        for setting in range(len(first_trials)):
+        is_first = True
+        for k in range(len(program.ranges)):
+            for _ in range(program.powers[row, k] if _is_moved(program, k) else 0):
+                _move_by_setting(program, trials, first_trials, k, values, product if is_first else factor)
+                for setting in range(0 if is_first else len(product)):
+                    for lane in range(n_lanes):
+                        product[setting, lane] *= factor[setting, lane]
+                is_first = False
+        steady = work[PARAMETER_ROW + row].copy()  # apart from the workspace, or LLVM runs its scalar loop
+        for setting in range(len(product)):
             for lane in range(n_lanes):
-                scratch[lane] = values[k, lane]
-            for slope in slopes:
-                given = as_wide_as(scratch[0], trials[first_trials[setting], program.slopes[slope, 1]])
-                for lane in range(n_lanes):
-                    scratch[lane] += given * values[n_free + slope, lane]
-            _to_natural(scratch, program.ranges[k, 0], program.ranges[k, 1], n_lanes)
-            for turn in range(len(targets)):
-                index = targets[turn]
-                row = first_row + setting * len(rows) + index
-                if is_started[index] or (turn > 0 and targets[turn - 1] == index):
-                    for lane in range(n_lanes):
-                        work[row, lane] *= scratch[lane]
-                else:  # the first varying factor joins the product of the steady ones
-                    steady = PARAMETER_ROW + rows[index]
-                    for lane in range(n_lanes):
-                        work[row, lane] = work[steady, lane] * scratch[lane]
-        for index in targets:
-            is_started[index] = True
+                work[target + setting * n_varying, lane] = steady[lane] * product[setting, lane]
+        target += 1
 
 
 @subroutine
@@ -207,12 +225,13 @@ def set_parameters(
     if program.varying:
         transformed = np.empty((len(values), n_lanes), work.dtype)
         for k in range(len(values)):
-            inverts = program.natural and k < len(program.ranges)
+            given = values[k, first:]
             for lane in range(n_lanes):
-                value = values[k, first + lane]
-                transformed[k, lane] = (
-                    _to_transformed(value, program.ranges[k, 0], program.ranges[k, 1]) if inverts else value
-                )
+                transformed[k, lane] = given[lane]
+            if program.natural and k < len(program.ranges):
+                low, high = program.ranges[k]
+                for lane in range(n_lanes):
+                    transformed[k, lane] = _to_transformed(given[lane], low, high)
         _set_settings(
             program, trials, program.cue_row + n_cues * program.n_per_cue, transformed, n_lanes, work
         )
