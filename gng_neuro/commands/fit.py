@@ -6,7 +6,6 @@ from pathlib import Path
 import pandas as pd
 
 from gng_neuro.commands.fits import (
-    by_criterion,
     check_left_out,
     check_models,
     check_room,
@@ -19,7 +18,6 @@ from gng_neuro.commands.study import (
     study_effects,
     with_question,
     without_low_accuracy,
-    without_taken_advice,
 )
 from gng_neuro.fitting.comparison import ModelComparison
 from gng_neuro.options import check_n_jobs
@@ -68,7 +66,7 @@ def fit_study(
     check_n_jobs(n_jobs)
     check_models(settings.fit.models)
     check_destination(out, "fit", settings, sources)
-    reading = read_sources(sources, settings.trials)
+    reading = read_sources(sources, settings.trials, settings.fit.kept_apart)
     trials, excluded = without_low_accuracy(reading.trials, settings.min_accuracy)
     check_left_out(trials, settings.fit.left_out)
     names = compared_models(settings, trials)
@@ -78,14 +76,8 @@ def fit_study(
     with drafting(out, "fit") as draft:
         models = fit_models(trials, names, settings, n_jobs, draft, effects=coded)
         if draft is not None:
-            part = (
-                reading_part(without_taken_advice(reading, settings))
-                + excluded
-                + behaviour_part(behaviour(trials, coded))
-            )
-            part += (
-                models_part(models, models.best, coded) + asked + effects_part(by_criterion(models), coded)
-            )
+            part = reading_part(reading) + excluded + behaviour_part(behaviour(trials, coded))
+            part += models_part(models, models.best, coded) + asked + effects_part(models.by_criterion, coded)
             part += left_out(models.by_evidence, settings.fit.left_out, settings, n_jobs)
             publish_results(draft, "fit", settings, "Go/NoGo study", part)
     return models

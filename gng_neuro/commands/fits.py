@@ -12,7 +12,7 @@ import pandas as pd
 from gng_neuro.effects.coding import Effects, coded_meanings
 from gng_neuro.errors import InputError
 from gng_neuro.fitting.archive import load_fit, save_fit
-from gng_neuro.fitting.comparison import ModelComparison, compare_models, criterion, models_to_compare
+from gng_neuro.fitting.comparison import ModelComparison, compare_models, models_to_compare
 from gng_neuro.fitting.effects import tested_terms, with_effects
 from gng_neuro.fitting.fit import fit_blind
 from gng_neuro.fitting.memory import check_memory
@@ -86,6 +86,11 @@ class _Fitting:
 
         return self._kept("models", model, compute, gets_effects)
 
+    def has_terms_for(self, blind: Fit) -> bool:
+        """Whether any effect is on a parameter of this fit."""
+        restart = self.settings.fit.restart
+        return bool(self.effects and tested_terms(blind.model, self.effects, blind.trials, restart))
+
     def add_effects(self, model: Model, blind: Fit) -> Fit:
         """The effects on a model that has been fitted without them."""
         return self._kept("effects", model, partial(self._with_effects, blind))
@@ -153,28 +158,15 @@ def fit_models(
     wanted = {model.name for model in distinct_models([*settings.fit.models, *also])}
     with compiling_ahead(list(models.values()), settings.fit.method, bool(effects), n_jobs):
         fits = {name: fitting.fit(model, name in wanted) for name, model in models.items()}
-    regressors = {name: fitting.regressors(result) for name, result in fits.items()}
-    compared = compare_models(fits, regressors, settings.seed, n_jobs)
-    if fitting.effects and not settings.fit.models:
-        restart = settings.fit.restart
-        able = (
-            one
-            for one in by_criterion(compared)
-            if tested_terms(one.model, fitting.effects, one.trials, restart)
-        )
-        if (best := next(able, None)) and best.model.name not in wanted:
+        regressors = {name: fitting.regressors(result) for name, result in fits.items()}
+        compared = compare_models(fits, regressors, settings.seed, n_jobs)
+        best = next(filter(fitting.has_terms_for, compared.by_criterion), None)
+        if best and not settings.fit.models and best.model.name not in wanted:
             extended = fitting.add_effects(models[best.model.name], best)
             compared = replace(compared, fits=fits | {best.model.name: extended})
     for notice in compared.notices:
         logger.warning(notice)
     return compared
-
-
-def by_criterion(models: ModelComparison) -> list[Fit]:
-    """The fits, the best first, and last any that could not be compared."""
-    totals = models.comparison.groupby("model")[criterion(models.comparison)].sum()
-    names = dict.fromkeys([*totals.sort_values(kind="stable").index, *models.fits])
-    return [models.fits[name] for name in names]
 
 
 def left_out(

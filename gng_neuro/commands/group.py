@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from gng_neuro.commands.fits import by_criterion, compared_models, fit_models, left_out
+from gng_neuro.commands.fits import compared_models, fit_models, left_out
 from gng_neuro.commands.relations import relations_part
 from gng_neuro.commands.retest import psychometrics, read_covariates
-from gng_neuro.commands.study import study_effects, without_low_accuracy, without_taken_advice
+from gng_neuro.commands.study import study_effects, without_low_accuracy
 from gng_neuro.effects.coding import Effects, coded_meanings
 from gng_neuro.effects.formula import columns_of
 from gng_neuro.errors import InputError
@@ -152,12 +152,12 @@ def group_level(
     fitted = models_part(models, source.name, effects)
     part = Part(tables={"trials": (trials, meanings)}, summary=summary, methods=summary, failures=failures)
     part += (
-        reading_part(without_taken_advice(reading, settings))
+        reading_part(reading.keeping_apart(settings.fit.kept_apart))
         + excluded
         + behaviour_part(behaviour(recorded, effects))
     )
     part += replace(fitted, findings=[]) + Part(methods=[f"Regressors came from {source.name}."])
-    part += asked + effects_part(by_criterion(models), effects) + circular
+    part += asked + effects_part(models.by_criterion, effects) + circular
     for (modality, _), found in zip(measured, gathered, strict=True):
         part += found.part + Part(libraries=list(modality.libraries))
     part += relations_part(trials, signals, models, effects, settings, workers.n_jobs, folder.root)
@@ -168,5 +168,11 @@ def group_level(
     part += _retest(root, models, settings, workers) if no_retest is None else Part(notices=no_retest)
     part += left_out(models.by_evidence, settings.fit.left_out, settings, workers.n_jobs)
     part += Part(findings=fitted.findings)
-    publish(folder, "Simulated Go/NoGo study" if origin else "Go/NoGo study", part, "group/")
+    publish(
+        folder,
+        "Simulated Go/NoGo study" if origin else "Go/NoGo study",
+        part,
+        "group/",
+        stamp="Simulated data" if origin else "",
+    )
     return part.failures

@@ -15,7 +15,6 @@ from gng_neuro.commands.study import (
     study_effects,
     with_question,
     without_low_accuracy,
-    without_taken_advice,
 )
 from gng_neuro.effects.covariates import match_covariates
 from gng_neuro.errors import InputError
@@ -143,7 +142,7 @@ def retest(
     names = [settings.retest.model, *settings.retest.other_models]
     check_models(names)
     check_destination(out, "retest", settings, sources)
-    reading = read_sources(sources, settings.trials)
+    reading = read_sources(sources, settings.trials, settings.fit.kept_apart)
     chosen = reading.trials["session"].isin(session_order(reading.trials, settings.retest.sessions))
     trials, excluded = without_low_accuracy(reading.trials[chosen], settings.min_accuracy)
     source = covariate_source(covariates, settings, sources)
@@ -162,12 +161,7 @@ def retest(
             estimated = pd.concat(one.effects for one in models.fits.values())
             result = replace(result, effects=estimated)
         if draft is not None:
-            part = (
-                reading_part(without_taken_advice(reading, settings))
-                + excluded
-                + Part(notices=notices)
-                + models_part(models, name)
-            )
+            part = reading_part(reading) + excluded + Part(notices=notices) + models_part(models, name)
             part += asked + effects_part(list(models.fits.values()), coded)
             part += retest_part(result, models.fits[name])
             predicted = settings.fit.left_out or ("each" if len(models.ranked) > 1 else [])

@@ -8,11 +8,17 @@ from gng_neuro.reading.proposals import option
 from gng_neuro.trials.schema import LEARNER, add_columns, require_columns, with_derived
 
 
+def check_separate(trials: pd.DataFrame, column: str | None) -> None:
+    """Refuse to keep values apart by a column that the trials lack."""
+    if column is not None:
+        require_columns(trials, [column], "Keeping separate values")
+
+
 def with_separate_cues(trials: pd.DataFrame, column: str | None) -> pd.DataFrame:
     """The trials with each cue as one cue per level of a column. The labels as given stay in ``source_cue``."""
     if column is None:
         return trials
-    require_columns(trials, [column], "Keeping separate values")
+    check_separate(trials, column)
     cues = trials["cue"] + " (" + trials[column].map(cell_text).astype("str") + ")"
     return with_derived(add_columns(trials, cues.to_frame("cue")))
 

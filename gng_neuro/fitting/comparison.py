@@ -213,7 +213,14 @@ class ModelComparison:
     @property
     def best(self) -> str:
         """The model with the lowest criterion, summed over sessions."""
-        return self.comparison.groupby("model")[criterion(self.comparison)].sum().idxmin()
+        return self.by_criterion[0].model.name
+
+    @property
+    def by_criterion(self) -> list[Fit]:
+        """The fits, the best first, and last any that could not be compared."""
+        totals = self.comparison.groupby("model")[criterion(self.comparison)].sum()
+        names = dict.fromkeys([*totals.sort_values(kind="stable").index, *self.fits])
+        return [self.fits[name] for name in names]
 
     @property
     def by_evidence(self) -> list[Fit]:

@@ -27,3 +27,8 @@ class FitSettings(Options):
     """Also compare models on these trials, left out of the likelihood: numbers such as [48, 96], or "each"."""
     max_iterations: int | None = Field(default=None, ge=1)
     """Stop "em" or "mcmc" after this many iterations; the fit is then marked as not converged."""
+
+    @property
+    def kept_apart(self) -> list[str]:
+        """The columns across whose levels no learning carries over."""
+        return [self.restart, *filter(None, [self.separate])]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from gng_neuro.errors import InputError, listing, suggestion
 from gng_neuro.reading.likely_conditions import likely_conditions
-from gng_neuro.reading.proposals import as_options
+from gng_neuro.reading.proposals import as_options, option
 from gng_neuro.reading.settings import TrialSettings
 from gng_neuro.reading.vocabulary import token
 from gng_neuro.remedies import Remedy
@@ -43,6 +43,11 @@ class Reading:
     times: dict[str, pd.DataFrame] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
     pinned: dict[str, Any] = field(default_factory=dict)
+
+    def keeping_apart(self, columns: Iterable[str]) -> "Reading":
+        """The reading without its advice to keep learning apart by these columns, as the fits already do."""
+        taken = [option("separate", column) for column in columns]
+        return replace(self, notices=[text for text in self.notices if not any(one in text for one in taken)])
 
 
 def _common(settings: Sequence[dict[str, Any]]) -> dict[str, Any]:

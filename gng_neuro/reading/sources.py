@@ -39,8 +39,10 @@ def _read_tables(
     return finished(reading, settings, excluded)
 
 
-def read_sources(sources: Source | Sequence[Source], settings: TrialSettings) -> Reading:
-    """Read tables, folders or a BIDS study, and say how they were read."""
+def read_sources(
+    sources: Source | Sequence[Source], settings: TrialSettings, kept_apart: Sequence[str] = ()
+) -> Reading:
+    """Read tables, folders or a BIDS study, and say how. Learning will be `kept_apart` by these columns."""
     listed = [sources] if isinstance(sources, Source) else list(sources)
     if not listed or not all(isinstance(item, Source) for item in listed):
         raise InputError("Give the trials as one or more paths or DataFrames.")
@@ -50,13 +52,14 @@ def read_sources(sources: Source | Sequence[Source], settings: TrialSettings) ->
             raise InputError(
                 f"{roots[0]} is a BIDS data set, which is read alone. Leave out the other sources."
             )
-        return announce(read_bids(Layout(roots[0]), settings))
+        return announce(read_bids(Layout(roots[0]), settings).keeping_apart(kept_apart))
     frames = [
         with_index_columns(item).set_axis(origin(f"DataFrame {number}", range(1, len(item) + 1)))
         for number, item in enumerate(listed, start=1)
         if isinstance(item, pd.DataFrame)
     ]
-    return announce(read_or_offer(partial(_read_tables, read_files(paths), paths, frames), settings))
+    reading = read_or_offer(partial(_read_tables, read_files(paths), paths, frames), settings)
+    return announce(reading.keeping_apart(kept_apart))
 
 
 def count_in_words(trials: pd.DataFrame) -> str:
@@ -75,13 +78,13 @@ def announce(reading: Reading) -> Reading:
     return reading
 
 
-def read_trials(*sources: Source, **settings: Any) -> pd.DataFrame:
+def read_trials(*sources: Source | list[Source], **settings: Any) -> pd.DataFrame:
     """Read the trial table from files, folders, a BIDS study or DataFrames.
 
     Parameters
     ----------
     *sources
-        Paths or DataFrames.
+        Paths or DataFrames, or a list of them.
     **settings
         The ``[trials]`` settings, such as ``columns={"action": "key"}``, ``go=2`` or ``exclude=["07"]``.
 
@@ -98,4 +101,5 @@ def read_trials(*sources: Source, **settings: Any) -> pd.DataFrame:
     0       7     win     go      1.0
     1       7   avoid   nogo     -1.0
     """
-    return read_sources(sources, TrialSettings.parse(settings)).trials
+    listed = [item for source in sources for item in (source if isinstance(source, list) else [source])]
+    return read_sources(listed, TrialSettings.parse(settings)).trials

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from math import prod
 
 import pandas as pd
 
@@ -20,7 +19,7 @@ from gng_neuro.report.wording import opening
 from gng_neuro.stats.behaviour.columns import BEHAVIOUR_COLUMNS, CURVE_COLUMNS, TEST_COLUMNS
 from gng_neuro.stats.behaviour.measures import MEASURES
 from gng_neuro.stats.behaviour.result import Behaviour
-from gng_neuro.viz.style import DASHES, panels
+from gng_neuro.viz.style import panels
 
 _DOTS = "Dots are participants; larger marks are means, with standard errors."
 _CAPTIONS = {
@@ -100,8 +99,8 @@ def behaviour_part(result: Behaviour) -> Part:
     """The tables, figures, findings and methods of a study's behaviour."""
     charts = _condition_charts(result)
     caption = "Learning curves: means over participants, with standard errors."
-    has_few_cells = prod(map(len, result.factors.values())) <= len(DASHES)
-    panel = partial(viz.plot_go_curves, result.curves, result.factors) if has_few_cells else None
+    # On one axes, the curves of several groups would be too tangled to read.
+    panel = None if result.factors else partial(viz.plot_go_curves, result.curves)
     curves = Chart(
         "behaviour_learning", result.plot_learning(), caption, result.curves, CURVE_COLUMNS, panel=panel
     )

@@ -36,13 +36,20 @@ def _draw(folder: Folder, chart: Chart) -> bytes:
     return png.getvalue()
 
 
-def publish(folder: Folder, title: str, part: Part, prefix: str = "", page: str = REPORT) -> None:
-    """Write a part's tables and files under `prefix`, then its figures, and last its page. Log a report's claims."""
+def publish(
+    folder: Folder, title: str, part: Part, prefix: str = "", page: str = REPORT, stamp: str = ""
+) -> None:
+    """Write a part's tables and files under `prefix`, then its figures, and last its page. Log a report's claims.
+
+    A `stamp` goes into the corner of every figure, so that it stays with one that is copied.
+    """
     for name, (table, meanings) in part.tables.items():
         folder.write_table(f"{prefix}{name}.tsv", table, meanings)
     for name, write in part.files.items():
         folder.write(prefix + name, write)
     part = with_main_figure(part)
+    for chart in part.charts if stamp else []:
+        chart.figure.text(0.998, 0.002, stamp, ha="right", va="bottom", size=6, color="grey")
     images = {chart: _draw(folder, chart) for chart in part.charts}
     folder.write_text(page, render(title, part, images, versions(*part.libraries), prefix, page))
     if page == REPORT:

@@ -1,6 +1,5 @@
 """Behaviour by condition and group, and participants' scores behind an effect."""
 
-from itertools import cycle
 from textwrap import fill
 from typing import Any
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from gng_neuro.errors import InputError, check_choice
@@ -91,18 +89,13 @@ def _curve(ax: Axes, rows: pd.DataFrame, measure: str, colour: str, dashes: str,
     ax.plot(rows["presentation"], mean, dashes, color=colour, label=literal(label))
 
 
-def plot_go_curves(curves: pd.DataFrame, factors: Factors, ax: Axes | None = None) -> Any:
-    """The share of Go by presentation on one axes: a colour per condition, and dashes per cell of the `factors`."""
+def plot_go_curves(curves: pd.DataFrame, ax: Axes | None = None) -> Any:
+    """The share of Go by presentation on one axes, a line per condition, in a study without factors."""
     ax = tidy(ax)
     conditions = _by_condition(curves, "go")
-    handles = []
     for (condition, rows), colour in zip(conditions.items(), colours(list(conditions)), strict=True):
-        for own, dashes in zip(by_cell(rows, factors).values(), cycle(DASHES)):
-            _curve(ax, own, "go", colour, dashes, condition)
-        handles.append(Line2D([], [], color=colour, label=condition))
-    for label, dashes in zip(by_cell(curves, factors) if factors else [], cycle(DASHES)):
-        handles.append(Line2D([], [], color=GREY, linestyle=dashes, label=literal(label)))
-    legend_above(ax, handles)
+        _curve(ax, rows, "go", colour, DASHES[0], condition)
+    legend_above(ax, list(ax.lines))
     ax.set(xlabel="Presentation of the cue", ylabel=_AXIS_LABELS["go"], ylim=(0, 1))
     return ax.figure
 

@@ -4,6 +4,8 @@ import pytest
 from scipy import special, stats
 
 import gng_neuro as gng
+from gng_neuro.fitting.methods.hierarchy import build_hierarchy
+from gng_neuro.fitting.methods.pools import sweep
 from gng_neuro.models.engine.program import build_program, log_likelihoods
 from tests.cohorts import two_sessions
 
@@ -19,10 +21,10 @@ def likelihoods(sequences):
     )
 
 
-@pytest.mark.parametrize("spread", [0.05, 1.0])
-def test_group_level_equals_quadrature(spread):
-    biases = np.random.default_rng(0).normal(0.5, spread, 12)
-    trials = gng.simulate(MODEL, gng.Design(8), n_participants=12, parameters={"go_bias": biases}).trials
+@pytest.mark.parametrize(("spread", "n"), [(0.05, 12), (1.0, 12), (0.6, 200)])
+def test_group_level_equals_quadrature(spread, n):
+    biases = np.random.default_rng(0).normal(0.5, spread, n)
+    trials = gng.simulate(MODEL, gng.Design(8), n_participants=n, parameters={"go_bias": biases}).trials
     result = gng.fit(trials, MODEL, method="mcmc")
     mean, sd = np.meshgrid(np.linspace(-2, 3, 101), np.arange(0.0125, 4, 0.025))
     priors = special.softmax(stats.norm.logpdf(GRID[:, None, None], mean, sd), axis=0)
@@ -75,6 +77,33 @@ def test_without_data_four_sessions_give_back_the_uniform_correlation_prior():
     np.testing.assert_allclose(entries.mean(axis=(0, 1)), 0, atol=0.06)
     np.testing.assert_allclose(entries.var(axis=(0, 1)), 0.2, atol=0.03)
     np.testing.assert_allclose(joint.chains["sd"].mean(axis=(0, 1, 2)), 1.5 * np.sqrt(2 / np.pi), atol=0.15)
+
+
+def test_more_sessions_than_participants_are_refused():
+    trials = gng.simulate(MODEL, gng.Design(1), n_participants=5).trials
+    with pytest.raises(gng.InputError, match="5 participants cannot show how 6 sessions"):
+        gng.fit_jointly(pd.concat(trials.assign(session=s) for s in "abcdef"), MODEL)
+
+
+def test_the_ratio_of_two_groups_sds_equals_quadrature():
+    rng = np.random.default_rng(0)
+    coded = np.repeat([-0.5, 0.5], [9, 5])
+    values = rng.normal(0, np.exp(coded))
+    hierarchy = build_hierarchy(
+        np.array([[0.0, 1.0]]), np.ones((1, 14)), widths=np.zeros((1, 1)), groups=coded[None]
+    )
+    hyper = np.zeros((1, 3))
+    held = np.stack([values, 0 * values])[None].astype(np.float32)
+    draws = []
+    for _ in range(5000):  # a pool of one member leaves only the group level to move
+        sweep(hierarchy, held[None].copy(), np.ones((1, 14), bool), hyper, held, 8, rng)
+        draws.append([np.exp(hyper[0, 1]), hyper[0, 2]])
+
+    sd, ratio = np.meshgrid(np.linspace(0.01, 4, 400), np.linspace(-3, 3, 301))
+    likelihood = stats.norm.logpdf(values, 0, sd[..., None] * np.exp(ratio[..., None] * coded)).sum(axis=-1)
+    posterior = special.softmax(likelihood - sd**2 / 2 - (ratio / 0.5) ** 2 / 2)
+    wanted = [(posterior * sd).sum(), (posterior * ratio).sum()]
+    np.testing.assert_allclose(np.mean(draws, axis=0), wanted, atol=0.015)
 
 
 def test_diagnostics_and_export(simulated):

@@ -6,6 +6,7 @@ from gng_neuro.fitting.methods.mixture import Mixture, add_component
 from gng_neuro.fitting.methods.weights import importance_weights
 from gng_neuro.models.engine.compiling import compiled
 from gng_neuro.models.engine.program import Program, log_likelihoods
+from gng_neuro.models.engine.vector_random import fill_exponential, fill_normal
 
 _SCOUT_STEPS = 100
 _STEPS = 0.5 ** np.arange(15.0, -1, -1)  # in SDs of the prior
@@ -27,22 +28,23 @@ def _climb(
     moved = np.empty((size, n_scouts))
     likelihood = np.full(n_scouts, -np.inf)
     distance = np.zeros(n_scouts)
+    luck = np.empty(n_scouts)
     reach = np.full(n_scouts, 0.5)
     for turn in range(_SCOUT_STEPS):
         power = min(0.15 * 10.0 ** (turn / _SCOUT_STEPS), 1.0)
         new_distance = np.zeros(n_scouts)
+        fill_normal(moved.reshape(-1), rng)
+        fill_exponential(luck, rng)
         for i in range(size):
             sd = mixture.scales[0, i, i]
             for n in range(n_scouts):
-                step = sd * rng.standard_normal()
+                step = sd * moved[i, n]
                 moved[i, n] = values[i, n] + reach[n] * step if turn else mean[i] + 1.5 * step
                 new_distance[n] += 0.5 * ((moved[i, n] - mean[i]) / sd) ** 2
         new = log_likelihoods(program, trials, n_cues, moved)
         for n in range(n_scouts):
             # The prior is turned up with the likelihood, so that the walks reach peaks in its tails.
-            accepted = (
-                power * (new[n] - likelihood[n] - new_distance[n] + distance[n]) > -rng.standard_exponential()
-            )
+            accepted = power * (new[n] - likelihood[n] - new_distance[n] + distance[n]) > -luck[n]
             reach[n] *= 1.25 if accepted else 0.92
             if accepted:
                 likelihood[n] = new[n]
