@@ -24,6 +24,8 @@ _MAX_EFFECT_SIZE = 3
 
 def run_plan(job: PlanJob, designs: Sequence[Design | pd.DataFrame], workers: Workers) -> pd.DataFrame:
     """Simulate one cohort on each design."""
+    if len(designs) == 1 and workers.scheduler is None:  # it has all the cores to itself
+        job = replace(job, n_threads=workers.n_jobs)
     jobs = {f"Design {number + 1}": replace(job, design=design) for number, design in enumerate(designs)}
     table = pd.concat(workers.map_all("Simulated cohorts", simulate_reliability, jobs))
     return table.sort_values("n_trials", kind="stable", ignore_index=True)

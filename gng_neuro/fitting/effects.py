@@ -27,9 +27,11 @@ from gng_neuro.models.declaration import Model, Slope
 from gng_neuro.models.engine.program import build_program, log_likelihoods
 from gng_neuro.models.sequences import RESTART, SETTING, Restart, Sequences, encode
 from gng_neuro.stats.contrasts import holm
+from gng_neuro.stats.null import ALPHA
 from gng_neuro.trials.schema import LEARNER
 
 _WHOLE = "all levels"
+_CLOSE = 1.5  # Monte Carlo standard errors
 _SD_OF_A_FACTOR = 0.5  # coded as -0.5 and +0.5
 EFFECT_COLUMNS = {
     "model": "Name of the model.",
@@ -150,6 +152,14 @@ def _corrected(table: pd.DataFrame) -> pd.Series:
     return np.fmax(whole, table.get("p_corrected", whole))
 
 
+def _is_close(table: pd.DataFrame) -> bool:
+    """Whether some corrected p-value lies so near the threshold that another seed could put it on the other side."""
+    p = table[["p", "p_corrected"]].clip(lower=np.finfo(float).tiny)
+    threshold = ALPHA * p["p"] / p["p_corrected"]
+    relative_error = np.sqrt(2 / (threshold * table["ess_tail"]))
+    return bool((np.abs(np.log(p["p"] / threshold)) < _CLOSE * relative_error).any())
+
+
 def fit_effects(
     model: Model,
     trials: pd.DataFrame,
@@ -190,19 +200,17 @@ def fit_effects(
     sampler = Sampler(full.constant, encode(trials, restart, full.constant, by_session=False), seed, n_jobs)
     learners = np.arange(len(people))
     prior = learn_prior(sampler, full.constant, learners)
-    chains = sample_hierarchy(
-        full, people, hierarchy, sampler, learners[None], prior, seed, max_iterations, reported=reported
-    )
-    parts = []
-    for parameter, term in tested:
-        blocks, columns = zip(*(position(parameter, contrast) for contrast in term.contrasts), strict=True)
-        parts.append(
-            _rows(chains.hyper[:, :, blocks, columns], term).assign(parameter=parameter, term=term.name)
-        )
-    table = pd.concat(parts, ignore_index=True)
-    table = table.assign(
-        model=model.name, p_corrected=_corrected(table), n=len(people), converged=chains.converged
-    )
+
+    def tests(hyper: np.ndarray) -> pd.DataFrame:
+        parts = []
+        for name, term in tested:
+            blocks, columns = zip(*(position(name, contrast) for contrast in term.contrasts), strict=True)
+            parts.append(_rows(hyper[:, :, blocks, columns], term).assign(parameter=name, term=term.name))
+        return pd.concat(parts, ignore_index=True).assign(p_corrected=_corrected)
+
+    given = (full, people, hierarchy, sampler, learners[None], prior, seed, max_iterations)
+    chains = sample_hierarchy(*given, reported=reported, is_close=lambda hyper: _is_close(tests(hyper)))
+    table = tests(chains.hyper).assign(model=model.name, n=len(people), converged=chains.converged)
     leading = ["model", "parameter", "term", "levels", "estimate", "sd", "lower", "upper", "p", "p_corrected"]
     return table[[*leading, "converged", "n", "rhat", "ess_bulk", "ess_tail"]]
 

@@ -42,6 +42,7 @@ class PlanJob:
     max_iterations: int | None
     restart: Restart
     seed: int
+    n_threads: int | None = 1
 
 
 def _cohort(design: Design | pd.DataFrame) -> Design | pd.DataFrame:
@@ -117,7 +118,7 @@ def simulate_reliability(job: PlanJob) -> pd.DataFrame:
                 max_iterations=job.max_iterations,
                 restart=job.restart,
                 seed=seed,
-                n_jobs=1,
+                n_jobs=job.n_threads,
             ).estimates("transformed")[model.parameter_names]
         )
     expected = estimates[0].corrwith(estimates[2])

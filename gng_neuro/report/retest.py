@@ -1,5 +1,7 @@
 """The psychometric results in words, figures and tables."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from gng_neuro import viz
@@ -8,7 +10,7 @@ from gng_neuro.psychometrics.columns import PLAN_COLUMNS, RETEST_COLUMNS
 from gng_neuro.psychometrics.planner import N_SIMULATED
 from gng_neuro.psychometrics.retest import Retest
 from gng_neuro.report.part import Block, Chart, Finding, Part, Section, Table, Topic
-from gng_neuro.report.wording import estimate_text, p_text
+from gng_neuro.report.wording import estimate_text, limit_text, p_text
 from gng_neuro.stats.null import ALPHA
 from gng_neuro.viz.psychometrics import (
     plot_clusters,
@@ -17,6 +19,7 @@ from gng_neuro.viz.psychometrics import (
     plot_performance,
     plot_plan,
 )
+from gng_neuro.viz.scales import Scale
 from gng_neuro.viz.style import in_words
 
 _CLEAR = f"p_corrected < {ALPHA}"
@@ -63,8 +66,8 @@ def _methods(result: Retest, method: str) -> list[str]:
 
 def _correlations(rows: pd.DataFrame, with_intervals: bool) -> str:
     return "; ".join(
-        f"{in_words(row.measure)} {row.estimate:.2f}"
-        + (f" ({row.lower:.2f} to {row.upper:.2f})" * with_intervals)
+        f"{in_words(row.measure)} {row.estimate:z.2f}"
+        + (f" ({limit_text(row.lower)} to {limit_text(row.upper)})" * with_intervals)
         for row in rows.itertuples()
     )
 
@@ -74,8 +77,8 @@ def _joint_findings(result: Retest, first: str, second: str, chart: Chart) -> li
         return ["The joint fit did not converge, so nothing is stated about true reliability or change."]
     reliability = result.main_pair("reliability").query("method == 'joint'")
     stable = (
-        f"Between session {first} and session {second}, the parameters' true values correlate, with 95% intervals: "
-        f"{_correlations(reliability, True)}."
+        f"Between session {first} and session {second}, the correlations of the true parameters, with 95% intervals, "
+        f"were: {_correlations(reliability, True)}."
     )
     found: list[str] = [Finding(stable, topic=Topic.PARAMETERS, chart=chart)]
     for row in result.main_pair("change").query("method == 'joint'").itertuples():
@@ -134,16 +137,17 @@ def _findings(result: Retest, separate: Fit, charts: dict[str | None, Chart]) ->
     noisy = reliability[
         (reliability["method"] == "spearman") & reliability["measure"].isin(separate.model.parameter_names)
     ]
+    verdict = result.clusters.verdict
     text = f"Separate estimates, which include noise, correlate (Spearman): {_correlations(noisy, False)}."
     return [
         *found,
         *_group_change_findings(result),
         Finding(text, chart=charts["stability"]),
-        result.clusters.verdict,
+        Finding(verdict, result.clusters.distinct, tested="Types of participant", evidence=verdict),
     ]
 
 
-def _sections(result: Retest) -> list[Section]:
+def _sections(result: Retest, scales: Mapping[str, Scale]) -> list[Section]:
     meanings = _meanings(result)
     reliability = result["reliability"]
     first, second = reliability[["first", "second"]].iloc[0]
@@ -168,11 +172,11 @@ def _sections(result: Retest) -> list[Section]:
     figure = result.plot()
     caption = "Reliability with 95% intervals. Only the joint fit is free of estimation noise, which lowers the others."
     stability: list[Block] = [Chart("reliability", figure, caption, reliability, meanings)]
-    caption = "Separate estimates in two sessions, with density contours. Parameters are on their transformed scale."
+    caption = "Separate estimates in two sessions, on their transformed scales. The dotted line is no change."
     stability.append(
         Chart(
             "stability",
-            plot_pairs(result.measures, first, second),
+            plot_pairs(result.measures, first, second, scales),
             caption,
             result["measures"],
             meanings,
@@ -245,7 +249,7 @@ def power_part(curves: pd.DataFrame, n_planned: int) -> Part:
 
 def retest_part(result: Retest, separate: Fit) -> Part:
     """All psychometric results. `separate` is the fit of each session."""
-    drawn = Part(_sections(result))
+    drawn = Part(_sections(result, separate.scales))
     first, second, n = result["reliability"][["first", "second", "n"]].iloc[0]
     part = drawn + Part(
         tables={name: (table, _meanings(result)) for name, table in result.tables.items()},

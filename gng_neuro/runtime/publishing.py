@@ -16,6 +16,7 @@ from gng_neuro.runtime.folder import REPORT, Folder
 from gng_neuro.runtime.provenance import write_provenance
 from gng_neuro.runtime.settings import Settings
 from gng_neuro.runtime.steps import rewriting, versions
+from gng_neuro.viz.style import add_stamp
 
 logger = logging.getLogger(__name__)
 # Text stays editable, and the same figure gives the same bytes.
@@ -49,7 +50,7 @@ def publish(
         folder.write(prefix + name, write)
     part = with_main_figure(part)
     for chart in part.charts if stamp else []:
-        chart.figure.text(0.998, 0.002, stamp, ha="right", va="bottom", size=6, color="grey")
+        add_stamp(chart.figure, stamp)
     images = {chart: _draw(folder, chart) for chart in part.charts}
     folder.write_text(page, render(title, part, images, versions(*part.libraries), prefix, page))
     if page == REPORT:

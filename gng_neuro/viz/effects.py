@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gng_neuro.viz.style import GREY, PALETTE, grid, in_words, literal
+from gng_neuro.viz.style import GREY, PALETTE, grid, label_of, literal
 
 _ALPHA = 0.05
 
@@ -28,7 +28,7 @@ def plot_effects(effects: pd.DataFrame) -> Figure:
         lines = [term.replace(":", " × "), *levels.split(": ")]
         ax.set_title(literal("\n".join(lines)), fontsize="medium")
         ax.set_xlabel("Effect (transformed scale)")
-    axes[0].set_yticks(range(len(parameters)), [literal(in_words(name)) for name in parameters])
+    axes[0].set_yticks(range(len(parameters)), map(label_of, parameters))
     axes[0].set_ylim(len(parameters) - 0.5, -0.5)
     return figure
 
@@ -45,6 +45,6 @@ def plot_power(power: pd.DataFrame) -> Figure:
             ax.plot(line["n"], line["power"], dashes, color=colour, label=f"{n_trials} trials, {design}")
         ax.axhline(0.8, color=GREY, linewidth=0.6, linestyle=":")
         ax.set(xlabel="Participants in all", ylabel="Power", ylim=(0, 1))
-        ax.set_title(literal(in_words(name)), fontsize="medium")
+        ax.set_title(label_of(name), fontsize="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gng_neuro.trials.schema import NO_LABEL
+from gng_neuro.trials.sessions import session_key
 from gng_neuro.viz.scales import Scale, natural_ticks
 from gng_neuro.viz.strips import drawable, strips
-from gng_neuro.viz.style import grid, in_words, legend_over, literal, opening
+from gng_neuro.viz.style import grid, label_of, legend_over, literal
 
 _MAX_WIDTH = 9.8  # of the figure, in inches
 _NO_GROUP = "no group"
@@ -42,7 +43,7 @@ def plot_parameters(
         group=parameters["subject"].map(known.to_dict()).astype("str").fillna(_NO_GROUP)
     )
     names = [name for name in dict.fromkeys([*known, _NO_GROUP]) if (table["group"] == name).any()]
-    sessions = list(table["session"].unique())
+    sessions = sorted(table["session"].unique(), key=session_key)
     # Sessions stand side by side. So do groups where there is one session, and otherwise they have colours.
     has_groups = len(names) > 1
     across, levels = ("group", names) if has_groups and len(sessions) == 1 else ("session", sessions)
@@ -54,7 +55,7 @@ def plot_parameters(
         value = "transformed" if scale else "estimate"
         places = {"" if level == NO_LABEL else level: rows[rows[across] == level] for level in levels}
         handles = strips(ax, places, value, coloured)
-        ax.set_ylabel(literal(opening(in_words(str(name)))))
+        ax.set_ylabel(label_of(name))
         if levels == [NO_LABEL]:
             ax.set_xticks([])
         elif across == "session":

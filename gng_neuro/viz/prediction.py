@@ -7,7 +7,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gng_neuro.viz.style import GREY, PALETTE, Canvas, colours, grid, literal, panels, sample_label, tidy
+from gng_neuro.viz.style import (
+    GREY,
+    PALETTE,
+    Canvas,
+    colours,
+    grid,
+    label_of,
+    literal,
+    panels,
+    sample_label,
+    tidy,
+)
 
 
 def plot_accuracy(summary: pd.DataFrame, ax: Axes | None = None, *, chance: float = 0.5) -> Any:
@@ -105,7 +116,7 @@ def plot_recovery(values: pd.DataFrame) -> Figure:
         ax.scatter(rows["true"], rows["recovered"], s=9, color=PALETTE[0], alpha=0.5, linewidths=0)
         ax.axline((rows["true"].mean(),) * 2, slope=1, color=GREY, linewidth=1)
         ax.set(xlabel="True", ylabel="Recovered")
-        ax.set_title(literal(f"{name}, r = {rows['true'].corr(rows['recovered']):.2f}"), fontsize="medium")
+        ax.set_title(f"{label_of(name)}\nr = {rows['true'].corr(rows['recovered']):.2f}", fontsize="medium")
     figure.suptitle(
         f"{values['model'].iloc[0]}, {len(groups[0][1])} simulated participants", fontsize="medium"
     )

@@ -1,6 +1,6 @@
 """Performance, stability and clusters across sessions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,22 @@ from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
 
 from gng_neuro.viz.prediction import plot_matrix
-from gng_neuro.viz.style import GREY, MARKERS, PALETTE, colours, grid, literal, panels, sample_label, tidy
+from gng_neuro.viz.scales import Scale, natural_ticks
+from gng_neuro.viz.style import (
+    GREY,
+    MARKERS,
+    PALETTE,
+    colours,
+    grid,
+    in_words,
+    label_of,
+    literal,
+    panels,
+    sample_label,
+    tidy,
+)
 
+_MIN_FOR_CONTOURS = 100  # participants; fewer points show their density better by themselves
 _METHODS = {
     "joint": "Joint fit",
     "spearman": "Spearman",
@@ -62,7 +76,7 @@ def plot_pair(
         ax.scatter(
             rows.iloc[:, 0], rows.iloc[:, 1], s=12, alpha=0.7, label=f"{level} (n = {len(rows)})", **style
         )
-    if len(both) >= 20 and np.linalg.matrix_rank(np.cov(x, y)) == 2:
+    if len(both) >= _MIN_FOR_CONTOURS and np.linalg.matrix_rank(np.cov(x, y)) == 2:
         mesh = np.array(
             np.meshgrid(*(np.linspace(-0.05, 1.05, 40) * np.ptp(values) + values.min() for values in (x, y)))
         )
@@ -75,7 +89,7 @@ def plot_pair(
         )
     ax.axline((x.mean(), x.mean()), slope=1, color=GREY, linestyle=":", linewidth=1)
     ax.set(xlabel=literal(first.name), ylabel=literal(second.name))
-    ax.set_title(literal(f"{title}, n = {len(both)}"), fontsize="medium")
+    ax.set_title(f"{label_of(title)}\nn = {len(both)}", fontsize="medium")
     if groups is not None:
         ax.legend(
             title="Cluster", frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5)
@@ -83,12 +97,14 @@ def plot_pair(
     return ax.figure
 
 
-def plot_pairs(measures: pd.DataFrame, first: str, second: str) -> Figure:
-    """Each measure in one session against another."""
+def plot_pairs(measures: pd.DataFrame, first: str, second: str, scales: Mapping[str, Scale]) -> Figure:
+    """Each measure in one session against another. One that has a scale gets ticks in its natural units."""
     figure, axes = grid(measures.shape[1], 3 if measures.shape[1] in (5, 6, 9) else 4, (3.1, 2.9))
     for ax, name in zip(axes, measures, strict=True):
         wide = measures[name].unstack("session")
         plot_pair(wide[first], wide[second], name, ax)
+        for axis in (ax.xaxis, ax.yaxis) if name in scales else ():
+            natural_ticks(axis, scales[name])
     return figure
 
 
@@ -110,7 +126,7 @@ def plot_reliability(reliability: pd.DataFrame, ax: Axes | None = None) -> Any:
         ax.hlines(places, rows["lower"], rows["upper"], color=PALETTE[index], linewidth=1.5)
         ax.plot(rows["estimate"], places, MARKERS[index], color=PALETTE[index], markersize=4.5, label=label)
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set_yticks(range(len(names)), map(literal, names))
+    ax.set_yticks(range(len(names)), map(label_of, names))
     ax.set(xlabel="Correlation between sessions", ylim=(len(names) - 0.5, -0.5))
     ax.set_xlim(right=1)
     first = reliability.iloc[0]
@@ -134,6 +150,7 @@ def plot_intercorrelations(table: pd.DataFrame, session: str) -> Figure:
     names = pd.unique(rows[["measure", "other"]].to_numpy().ravel())
     half = rows.pivot(index="measure", columns="other", values="estimate").reindex(index=names, columns=names)
     matrix = half.fillna(half.T).mask(names[:, None] == names, 1.0)
+    matrix = matrix.rename(index=in_words, columns=in_words)
     return plot_matrix(matrix, "Spearman's rho", panels(size=(5.8, 4.6))[1][0])
 
 
@@ -153,7 +170,7 @@ def plot_plan(plan: pd.DataFrame) -> Figure:
         )
         ax.axhline(rows["true_correlation"].iloc[0], color=GREY, linestyle=":", label="True correlation")
         ax.set(xlabel="Trials per session", xticks=rows["n_trials"], ylim=(min(0, plan["lower"].min()), 1))
-        ax.set_title(literal(name), fontsize="medium")
+        ax.set_title(label_of(name), fontsize="medium")
     figure.supylabel("Simulated retest correlation", fontsize="medium")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import MaxNLocator
 
-_SMALLEST_GAP = 0.13  # between ticks, as a share of the axis
+_SMALLEST_GAP = {"x": 0.22, "y": 0.13}  # between ticks, as a share of the axis
 _ENOUGH_TICKS = 4
 _DIGITS = 13  # hides binary rounding, and still tells the last tick from 1
 #: Multiples of the powers of ten, from sparse to dense.
@@ -40,14 +40,12 @@ def _round_values(low: float, high: float, steps: Sequence[int]) -> np.ndarray:
     return np.array([(low + high) / 2, *np.column_stack([low + gaps, high - gaps]).ravel()])
 
 
-def _spaced(candidates: np.ndarray, scale: Scale, start: float, end: float) -> dict[float, float]:
+def _spaced(candidates: np.ndarray, scale: Scale, start: float, end: float, gap: float) -> dict[float, float]:
     """Place -> value, of each candidate that is in view and leaves room for those before it."""
     ticks: dict[float, float] = {}
     for value in candidates[(scale.range[0] < candidates) & (candidates < scale.range[1])]:
         place = float(scale.to_transformed(value))
-        if start <= place <= end and all(
-            abs(place - other) > _SMALLEST_GAP * (end - start) for other in ticks
-        ):
+        if start <= place <= end and all(abs(place - other) > gap * (end - start) for other in ticks):
             ticks[place] = value
     return dict(sorted(ticks.items()))
 
@@ -60,6 +58,7 @@ def natural_ticks(axis: Axis, scale: Scale) -> None:
     # A narrow view is nearly linear.
     even = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*scale.to_natural(np.array([start, end])))
     candidates = [*(_round_values(*scale.range, steps) for steps in _STEPS), np.asarray(even)]
-    options = [_spaced(values, scale, start, end) for values in candidates]
+    gap = _SMALLEST_GAP["x" if isinstance(axis, XAxis) else "y"]
+    options = [_spaced(values, scale, start, end, gap) for values in candidates]
     ticks = max(options, key=lambda option: min(len(option), _ENOUGH_TICKS))
     axis.set_ticks(list(ticks), [f"{value:.{_DIGITS}g}" for value in ticks.values()])

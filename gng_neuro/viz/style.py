@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from gng_neuro.trials.schema import NO_LABEL
 
@@ -37,6 +38,7 @@ _NAMES = {
     "top_minus_bottom": "Top minus bottom bin",
     "interaction": "Interaction",
 }
+_STAMP_HEIGHT = 0.14  # inches
 _PROPER = {"pavlovian": "Pavlovian", "go": "Go", "nogo": "NoGo"}
 _REGRESSORS = {
     "w": "Pavlovian weight w",
@@ -85,6 +87,11 @@ def in_words(name: str) -> str:
         return _REGRESSORS[name]
     words = re.sub(r"_(win|avoid)$", r" for \1 cues", name).replace("_", " ")
     return re.sub(r"\b(pavlovian|go|nogo)\b", lambda found: _PROPER[found[0]], words)
+
+
+def label_of(name: object) -> str:
+    """One of the package's own names as a figure has it."""
+    return literal(opening(in_words(str(name))))
 
 
 def literal(text: object) -> str:
@@ -158,3 +165,11 @@ def tidy(ax: Axes | None) -> Axes:
         ax = pyplot.subplots(figsize=(4.4, 3.4), layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def add_stamp(figure: Figure, text: str) -> None:
+    """Write a note in a strip of its own at the foot of a figure."""
+    strip = _STAMP_HEIGHT / figure.get_figheight()
+    if isinstance(layout := figure.get_layout_engine(), ConstrainedLayoutEngine):
+        layout.set(rect=(0, strip, 1, 1 - strip))
+    figure.text(0.995, strip / 2, text, ha="right", va="center", size=7, color=GREY)

@@ -5,7 +5,7 @@ from scipy import stats
 
 import gng_neuro as gng
 from gng_neuro.effects.coding import code_effects
-from gng_neuro.fitting.effects import participant_scores
+from gng_neuro.fitting.effects import _is_close, participant_scores
 from gng_neuro.psychometrics.planner import _noise, power
 from tests.cohorts import two_sessions
 from tests.effect_studies import FORMULA, POPULATION, simulate_study
@@ -114,3 +114,11 @@ def test_power_without_estimation_noise_is_that_of_a_t_test():
     plan = pd.DataFrame({"noise_between": noise, "noise_within": noise})
     np.testing.assert_allclose(power(plan, 0.5, 128, "between"), 0.80, atol=0.015)
     np.testing.assert_allclose(power(plan, 0.5, 34, "within"), 0.81, atol=0.015)
+
+
+@pytest.mark.parametrize(
+    ("p", "ess", "wanted"), [(0.013, 700, True), (0.013, 1e5, False), (0.3, 700, False), (0, 700, False)]
+)
+def test_chains_run_on_where_the_seed_could_decide_a_claim(p, ess, wanted):
+    table = pd.DataFrame({"p": [p], "p_corrected": [min(5 * p, 1)], "ess_tail": [ess]})
+    assert _is_close(table) == wanted

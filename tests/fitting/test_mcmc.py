@@ -4,6 +4,7 @@ import pytest
 from scipy import special, stats
 
 import gng_neuro as gng
+from gng_neuro.fitting.methods.diagnostics import tail_p
 from gng_neuro.fitting.methods.hierarchy import build_hierarchy
 from gng_neuro.fitting.methods.pools import sweep
 from gng_neuro.models.engine.program import build_program, log_likelihoods
@@ -121,3 +122,9 @@ def test_diagnostics_and_export(simulated):
     assert float(arviz_stats.rhat(result.to_arviz())["group_mean"].max()) < 1.03
     assert (result.parameters["ess_tail"] > 50).all()
     assert not gng.fit(simulated, "rl", method="mcmc", max_iterations=10).converged
+
+
+def test_tail_probabilities_have_no_floor():
+    noise = stats.norm.ppf((np.arange(2000) + 0.5) / 2000).reshape(4, -1, 1)
+    means = np.array([0, 1, -2, 3, -5])
+    np.testing.assert_allclose(tail_p(noise + means), 2 * stats.norm.sf(abs(means)), rtol=0.2)

@@ -177,4 +177,4 @@ def test_a_joint_fit_that_did_not_converge_warns_and_states_nothing(simulated, c
     assert "The joint fit of rw did not converge" in caplog.text
     page = (tmp_path / "report.html").read_text()
     assert "nothing is stated about true reliability" in page
-    assert "true values correlate" not in page
+    assert "correlations of the true parameters" not in page

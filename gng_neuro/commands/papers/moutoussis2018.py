@@ -65,7 +65,7 @@ def _stored_part(stored: pd.DataFrame, seed: int) -> Part:
 
     def pairs(name: str, measures: list[str], later: str, caption: str) -> Block:
         shown = stored[measures]
-        return Chart(name, plot_pairs(shown, "baseline", later), caption, shown.reset_index(), meanings)
+        return Chart(name, plot_pairs(shown, "baseline", later, {}), caption, shown.reset_index(), meanings)
 
     evidence = stored["log_evidence"].unstack("session")
     clusters = find_clusters(evidence["baseline"], evidence["followup"], seed=seed)

@@ -19,6 +19,7 @@ from gng_neuro.stats.null import ALPHA, MIN_TO_PERMUTE
 from gng_neuro.stats.sample import unadjusted_sample
 from gng_neuro.stats.signal_effects import study_groups
 from gng_neuro.trials.schema import require_columns
+from gng_neuro.viz.style import in_words
 
 POINT_MEANINGS = {
     "map": "'time_frequency' and 'erp' are the region's power and potential; 'scalp' is the measure at each electrode.",
@@ -139,7 +140,9 @@ def _slope_section(study: Group, maps: StoredMaps, by: str) -> Section:
     figure = slope_figure(by, measure, points, maps.places, maps.region)
     stem = "eeg_slopes" if name == "theta" else f"eeg_{name}_slopes"
     saved = Chart(f"{stem}_{quote(by, safe='')}", figure, caption, points, _MEANINGS)
-    return Section(f"{study.settings.eeg.title(name)} by {by}, over time and scalp", [saved, *notes])
+    return Section(
+        f"{study.settings.eeg.title(name)} by {in_words(by)}, over time and scalp", [saved, *notes]
+    )
 
 
 def slopes_part(study: Group, maps: StoredMaps) -> Part:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 MAX_RHAT = 1.01
 MAX_NUISANCE_RHAT = 1.05
 MIN_ESS = 400
+_FEWEST_COUNTED = 10  # draws in a tail
 
 
 def _statistic(name: str, chains: np.ndarray, **options: Any) -> np.ndarray:
@@ -66,6 +68,15 @@ def to_arviz(chains: dict[str, np.ndarray], dims: dict[str, list[str]], coords: 
 
 
 def tail_p(chains: np.ndarray) -> np.ndarray:
-    """Twice the share of draws, shaped (chains, draws, quantities), that lie on the other side of 0."""
-    beyond = np.minimum((chains > 0).sum(axis=(0, 1)), (chains < 0).sum(axis=(0, 1)))
-    return np.minimum(2 * (beyond + 1) / (chains[..., 0].size + 1), 1.0)
+    """Twice the posterior probability of the other sign, from draws shaped (chains, draws, quantities).
+
+    Past the last few draws a Gaussian tail is assumed. A count would have a floor, which a correction for many
+    tests could lift above any threshold.
+    """
+    draws = chains.reshape(np.prod(chains.shape[:2]), -1)
+    draws = draws * np.where(np.median(draws, axis=0) < 0, -1, 1)
+    counted = (draws <= 0).mean(axis=0)
+    least = min(_FEWEST_COUNTED / len(draws), 0.025)
+    edge, middle = np.quantile(draws, [least, 0.5], axis=0)
+    beyond = special.ndtr(special.ndtri(least) * middle / np.maximum(middle - edge, 1e-300))
+    return np.minimum(2 * np.where(edge > 0, beyond, counted), 1.0)

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ _DROPPED = 0.25
 _FIRST_WORK = 15_000
 _MIN_GROWTH, _MAX_GROWTH = 1.15, 2.5  # of the chains between two checks
 _CAUTION = 0.7  # power of the growth that a check calls for, which is a noisy estimate
+_LONGER_IF_CLOSE = 3  # than converging took
 _MAX_KEPT_LEVELS, _MAX_KEPT_VALUES = 200, 128  # states per chain; successive ones are much alike
 _START_OF_SLOPE_SDS = 0.7  # share of their prior's
 #: Chains that have not passed by then are marked, so that a default fit ends within minutes.
@@ -93,12 +95,19 @@ class _Record:
         return stacked.reshape(N_BUNDLES, -1, *stacked.shape[2:])
 
 
-def _lengthen(ensemble: Ensemble, limit: int, reported: np.ndarray, keep_values: bool) -> Chains:
+def _lengthen(
+    ensemble: Ensemble,
+    limit: int,
+    reported: np.ndarray,
+    keep_values: bool,
+    is_close: Callable[[np.ndarray], bool],
+) -> Chains:
     hyper = _Record(_MAX_KEPT_LEVELS)
     values = _Record(_MAX_KEPT_VALUES)
     nuisance = (ensemble.hierarchy.width > 0) & ~reported
     next_message = time.monotonic() + _SECONDS_TO_FIRST_MESSAGE
     done = 0
+    first_pass = limit
     goal = max(ensemble.moves.first_length, keep_values * _FIRST_WORK // len(ensemble.hierarchy.strata))
     while True:
         while done < min(goal, limit):
@@ -113,9 +122,12 @@ def _lengthen(ensemble: Ensemble, limit: int, reported: np.ndarray, keep_values:
                 values.offer(done, ensemble.state.values.transpose(2, 0, 1))
         draws = hyper.end_to_end().astype(float)
         needed = shortfall(draws[:, :, reported], draws[:, :, nuisance], _MAX_GROWTH)
-        if needed <= 1 or done >= limit:
+        if needed <= 1:
+            first_pass = min(first_pass, done)
+        is_enough = needed <= 1 and (done >= _LONGER_IF_CLOSE * first_pass or not is_close(draws))
+        if is_enough or done >= limit:
             return Chains(draws, values.end_to_end() if keep_values else np.empty(0), done, bool(needed <= 1))
-        goal = int(done * max(needed**_CAUTION, _MIN_GROWTH))
+        goal = int(done * (max(needed**_CAUTION, _MIN_GROWTH) if needed > 1 else _LONGER_IF_CLOSE**0.5) + 1)
 
 
 def _moves(model: Model, n_people: int) -> Moves:
@@ -138,6 +150,7 @@ def sample_hierarchy(
     *,
     reported: np.ndarray | None = None,
     keep_values: bool = False,
+    is_close: Callable[[np.ndarray], bool] = lambda hyper: False,
 ) -> Chains:
     """Lengthen the chains until the group level passes its diagnostics.
 
@@ -152,6 +165,8 @@ def sample_hierarchy(
         After warm-up.
     reported
         Marks the hyperparameters, shape (K, H), that are results; by default all. The others need less precision.
+    is_close
+        Whether Monte Carlo error could change a conclusion from these draws. The chains then run on.
     """
     data = Data(people.matrix, people.edges, people.n_cues, sampler.mixtures, learners)
     program = build_program(model, single_precision=True)
@@ -163,4 +178,5 @@ def sample_hierarchy(
         ensemble = Ensemble(program, data, hierarchy, moves, seed, pool.map if n_threads > 1 else map)
         ensemble.start(*_starting_values(model, hierarchy, sampler, learners, prior, seed))
         ensemble.warm_up([length for length in moves.warm_up if length <= max(limit // 2, _FIRST_STAGES[2])])
-        return _lengthen(ensemble, limit, hierarchy.width > 0 if reported is None else reported, keep_values)
+        reported = hierarchy.width > 0 if reported is None else reported
+        return _lengthen(ensemble, limit, reported, keep_values, is_close)
