@@ -15,7 +15,7 @@ ROOT = Path(__file__).absolute().parent
 TASKS = {
     "install": (False, []),
     "demo": (False, ["gng-neuro demo --out demo"]),
-    "test": (True, ["pytest -n 2 --dist loadfile"]),
+    "test": (True, ["pytest -n 2 --dist loadfile --no-loadscope-reorder"]),
     "lint": (True, ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
     "docs": (True, ["mkdocs build --strict"]),
     "examples": (False, ["python bids_examples/regenerate.py"]),

@@ -81,7 +81,7 @@ def test_retest_states_a_group_difference(tmp_path):
 
 def test_load_lowers_the_learning_rate_in_real_data(data):
     trials = gng.read_trials(data / "designs/park2023.tsv")
-    fit = gng.fit(trials, "rl", effects=["condition"], restart="condition")
+    fit = gng.fit(trials, "rl", effects=["condition"], restart="condition", max_iterations=500)
     effects = fit.effects.set_index("parameter")
     assert effects.loc["learning_rate", "upper"] < 0 < effects.loc["lapse", "estimate"]
     # As NumPyro's NUTS has them. Chains that never jump between a participant's peaks miss these by half an SD.

@@ -18,7 +18,7 @@ _N_CHAINS = 2
 _WARM_UP = 0.1  # share of a chain's length
 _WIDER = 1.2  # the nearer pool's SDs over the best prior's, before the uncertainty of its mean is added
 _BUDGET = 12  # of draws, per effective one
-_SWEEPS = 2048
+_SWEEPS = 4096
 _RUGGED_WORK = 2_000_000  # sweeps times learners: a remote peak's share changes slowly along the chain
 
 
