@@ -89,6 +89,29 @@ def _copy_lane(source: np.ndarray, target: np.ndarray, lane: int) -> None:
         target[row, lane] = source[row, lane]
 
 
+@subroutine
+def _store(
+    pools: np.ndarray,
+    s: int,
+    place: int,
+    first: int,
+    values: np.ndarray,
+    proposal: np.ndarray,
+    likelihood: np.ndarray,
+) -> None:
+    """Write a learner's candidates, from the `first` member on, given their `proposal` density and log-likelihood."""
+    size, count = values.shape
+    for column in range(count):
+        proposal[column] = likelihood[column] - log(proposal[column])
+    for column in range(count):
+        member = first + column // N_LANES
+        lane = column % N_LANES
+        for k in range(size):
+            pools[lane, member, s, k, place] = values[k, column]
+        pools[lane, member, s, size, place] = proposal[column]
+        pools[lane, member, s, size + 1, place] = likelihood[column]
+
+
 @compiled
 def fill_pools(
     program: Program,
@@ -98,7 +121,7 @@ def fill_pools(
     people: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Give some `people` new pools, shape (lanes, members, S, K + 2, N), whose last row is the log-likelihood.
+    """Give some `people` new pools, shape (lanes, members, S, K + 2, people), whose last row is the log-likelihood.
 
     Member 0 is the present state, which keeps the chain exact (Neal 2003). The others come from the learner's
     proposal, which can reach any peak, and keep the present slopes.
@@ -108,35 +131,23 @@ def fill_pools(
     n_drawn = data.proposals.centres.shape[2]
     fresh = np.empty((size, (n_members - 1) * N_LANES))
     present = np.empty((n_drawn, N_LANES))
-    for person in people:
+    for place, person in enumerate(people):
         for s in range(n_sessions):
             learner = data.learners[s, person]
             values = state.values[person, s * size : (s + 1) * size]
-            for lane in range(N_LANES):
-                _copy_lane(values[:n_drawn], present, lane)
-                for k in range(size):
-                    pools[lane, 0, s, k, person] = values[k, lane]
             if learner < 0:
+                _store(pools, s, place, 0, values, np.ones(N_LANES), np.zeros(N_LANES))
                 continue
             mixture = mixture_of(data.proposals, learner)
-            heights = density(mixture, present)
-            for lane in range(N_LANES):
-                pools[lane, 0, s, size, person] = state.log_likelihood[person, s, lane] - log(heights[lane])
-                pools[lane, 0, s, size + 1, person] = state.log_likelihood[person, s, lane]
-            for k in range(n_drawn, size):
-                for column in range(fresh.shape[1]):
+            for k in range(size):
+                for column in range(N_LANES if k < n_drawn else 0):
+                    present[k, column] = values[k, column]
+                for column in range(0 if k < n_drawn else fresh.shape[1]):
                     fresh[k, column] = values[k, column % N_LANES]
+            _store(pools, s, place, 0, values, density(mixture, present), state.log_likelihood[person, s])
             draw_independent(mixture, fresh[:n_drawn], rng)
-            heights = density(mixture, fresh[:n_drawn])
             likelihood = _likelihoods(program, data, learner, fresh)
-            for column in range(len(heights)):
-                heights[column] = likelihood[column] - log(heights[column])
-            for column in range(len(heights)):
-                member, lane = divmod(column, N_LANES)
-                for k in range(size):
-                    pools[lane, member + 1, s, k, person] = fresh[k, column]
-                pools[lane, member + 1, s, size, person] = heights[column]
-                pools[lane, member + 1, s, size + 1, person] = likelihood[column]
+            _store(pools, s, place, 1, fresh, density(mixture, fresh[:n_drawn]), likelihood)
 
 
 @compiled
@@ -150,14 +161,26 @@ def sweep_pools(
     n_sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Let some chains move among their pools and over their group level, `hyper` (lanes, K, H)."""
+    """Let some chains move among their pools and over their group level, `hyper` (lanes, K, H).
+
+    `pools` has a first axis over the shares of the people, so that no two threads fill one line of the cache.
+    """
+    n_members, n_sessions, n_rows, width = pools.shape[2:]
+    size = n_rows - 2
     present = data.learners >= 0
-    size = hyper.shape[1]
+    n_people = present.shape[1]
+    own = np.empty((n_members, n_sessions, n_rows, n_people), np.float32)
+    rows = own.reshape(-1, n_people)
     for lane in lanes:
-        held = pools[lane, 0].copy()
-        sweep(hierarchy, pools[lane], present, hyper[lane], held, n_sweeps, rng)
-        for person in range(held.shape[2]):
-            for s in range(len(held)):
+        for share in range(len(pools)):
+            source = pools[share, lane].reshape(-1, width)
+            for row in range(len(rows)):
+                for place in range(min(width, n_people - share * width)):
+                    rows[row, np.uint64(share * width + place)] = source[row, place]
+        held = own[0].copy()
+        sweep(hierarchy, own, present, hyper[lane], held, n_sweeps, rng)
+        for person in range(n_people):
+            for s in range(n_sessions):
                 state.log_likelihood[person, s, lane] = held[s, size + 1, person]
                 for k in range(size):
                     state.values[person, s * size + k, lane] = held[s, k, person]

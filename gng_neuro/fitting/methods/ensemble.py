@@ -1,6 +1,8 @@
 """N_LANES Markov chains that advance together, and all that guides them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,14 +65,15 @@ class Ensemble:
         self.apply = apply
         n_people = len(hierarchy.strata)
         n_shares = 2 * (1 + n_people // (2 * _PEOPLE_PER_SHARE))
-        self.people = np.array_split(np.arange(n_people), n_shares)
+        width = ceil(n_people / n_shares)
+        self.people = np.split(np.arange(n_people), width * np.arange(1, n_shares))
         self.lanes = np.array_split(np.arange(N_LANES), n_shares)
         self.rng, *self.generators = np.random.default_rng(seed).spawn(1 + n_shares)
         self.own_steps = np.full(n_people, _FIRST_STEPS[0])
         self.group_step = _FIRST_STEPS[1]
         self.emphasis = np.ones(np.count_nonzero(hierarchy.width))
-        rows = (hierarchy.n_sessions, len(hierarchy.width) + 2, n_people)
-        self.pools = np.zeros((N_LANES, 1 + moves.candidates, *rows), np.float32)
+        rows = (1 + moves.candidates, hierarchy.n_sessions, len(hierarchy.width) + 2)
+        self.pools = np.zeros((n_shares, N_LANES, *rows, width), np.float32)
 
     def start(self, hyper: np.ndarray, values: np.ndarray) -> None:
         """Scatter the bundles around `hyper`. `values` (N, S, K, points) give the first stand-ins and states."""
@@ -107,8 +110,8 @@ class Ensemble:
 
     def _move_among_pools(self) -> None:
         """Move the participants by jumps, and the group level with their values held."""
-        given = (self.program, self.data, self.state, self.pools)
-        list(self.apply(lambda people, rng: fill_pools(*given, people, rng), self.people, self.generators))
+        fill = partial(fill_pools, self.program, self.data, self.state)
+        list(self.apply(fill, self.pools, self.people, self.generators))
         chains = (self.hierarchy, self.data, self.pools, self.hyper, self.state)
         n_sweeps = self.moves.sweeps
         list(
