@@ -1,5 +1,7 @@
 """Starting a command: global options, logging, and errors as messages."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -18,6 +20,7 @@ from gng_neuro.cli.shared import app
 from gng_neuro.errors import InputError
 from gng_neuro.remedies import Remedy
 
+_ALLOCATIONS_PER_COLLECTION = 50_000
 _QUOTED_OPTION = re.compile(r"""(--[a-z-]+ )('[^']*'(?:"'"'[^']*')*)""")
 
 
@@ -74,6 +77,9 @@ def _quoted(argument: str) -> str:
 def _prepare_process() -> None:
     """Let any label be printed, and hold Apple's BLAS to one thread, which is possible only before it loads."""
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    # Looking for garbage among the libraries' objects would take over a second, while loading and at exit.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             # Windows would write redirected output in a code page that lacks most letters.
