@@ -64,7 +64,7 @@ def _compile_here(model: Model) -> None:
     mean, sd = model.declared_priors.T
     rule_outputs(model, sequences, model.to_natural(np.tile(mean, (len(sequences), 1))))
     hierarchy = blind_hierarchy(model, len(sequences))
-    pool = np.zeros((1, 1, len(mean) + 1, len(sequences)), np.float32)
+    pool = np.zeros((2, 1, len(mean) + 1, len(sequences)), np.float32)
     pooled_chain(hierarchy, pool, starting_hyper(hierarchy, mean, sd), 1, 1, np.random.default_rng(0))
 
 

@@ -96,7 +96,7 @@ def test_the_ratio_of_two_groups_sds_equals_quadrature():
     hyper = np.zeros((1, 3))
     held = np.stack([values, 0 * values])[None].astype(np.float32)
     draws = []
-    for _ in range(5000):  # a pool of one member leaves only the group level to move
+    for _ in range(5000):  # a pool of copies leaves only the group level to move
         sweep(hierarchy, held[None].copy(), np.ones((1, 14), bool), hyper, held, 8, rng)
         draws.append([np.exp(hyper[0, 1]), hyper[0, 2]])
 
@@ -105,6 +105,20 @@ def test_the_ratio_of_two_groups_sds_equals_quadrature():
     posterior = special.softmax(likelihood - sd**2 / 2 - (ratio / 0.5) ** 2 / 2)
     wanted = [(posterior * sd).sum(), (posterior * ratio).sum()]
     np.testing.assert_allclose(np.mean(draws, axis=0), wanted, atol=0.015)
+
+
+def test_learners_stay_independent_in_a_small_pool():
+    rng = np.random.default_rng(0)
+    n = 4000
+    hierarchy = build_hierarchy(np.array([[0.0, 1.0]]), np.ones((1, n)))
+    variances = []
+    for _ in range(200):  # with no data the posterior is the prior, N(0, 1), and the proposal is N(0, 2)
+        values = rng.normal(size=(3, n)) * [[1], [2], [2]]
+        pool = np.stack([values, values**2 / 8], axis=1)[:, None].astype(np.float32)
+        sweep(hierarchy, pool[1:], np.ones((1, n), bool), np.zeros((1, 2)), pool[0], 1, rng)
+        variances.append(pool[0, 0, 0].var())
+    assert np.mean(variances) == pytest.approx(1, abs=0.006)
+    assert np.std(variances) == pytest.approx(np.sqrt(2 / n), rel=0.15)
 
 
 def test_diagnostics_and_export(simulated):

@@ -34,10 +34,11 @@ def pooled_chain(
     """Each learner's values, shape (N, K, `n_kept`), at every `stride`th sweep. `hyper` is moved along."""
     size, n_people = len(hyper), pool.shape[3]
     present = np.ones((1, n_people), np.bool_)
-    held = pool[0].copy()
+    own = pool.copy()
+    held = own[0]
     draws = np.empty((n_people, size, n_kept), np.float32)
     for record in range(-int(_WARM_UP * n_kept), n_kept):
-        sweep(hierarchy, pool, present, hyper, held, stride, rng)
+        sweep(hierarchy, own[1:], present, hyper, held, stride, rng)
         for n in range(n_people):
             for k in range(size):
                 draws[n, k, max(record, 0)] = held[0, k, n]

@@ -123,8 +123,8 @@ def fill_pools(
 ) -> None:
     """Give some `people` new pools, shape (lanes, members, S, K + 2, people), whose last row is the log-likelihood.
 
-    Member 0 is the present state, which keeps the chain exact (Neal 2003). The others come from the learner's
-    proposal, which can reach any peak, and keep the present slopes.
+    Member 0 is the present state. The others come from the learner's proposal, which can reach any peak, and keep
+    the present slopes. Moving among them keeps the chain exact (Neal 2003).
     """
     n_members, n_sessions, n_rows = pools.shape[1:4]
     size = n_rows - 2
@@ -157,8 +157,8 @@ def sweep_pools(
     pools: np.ndarray,
     hyper: np.ndarray,
     state: State,
-    lanes: np.ndarray,
     n_sweeps: int,
+    lanes: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
     """Let some chains move among their pools and over their group level, `hyper` (lanes, K, H).
@@ -177,8 +177,8 @@ def sweep_pools(
             for row in range(len(rows)):
                 for place in range(min(width, n_people - share * width)):
                     rows[row, np.uint64(share * width + place)] = source[row, place]
-        held = own[0].copy()
-        sweep(hierarchy, own, present, hyper[lane], held, n_sweeps, rng)
+        held = own[0]
+        sweep(hierarchy, own[1:], present, hyper[lane], held, n_sweeps, rng)
         for person in range(n_people):
             for s in range(n_sessions):
                 state.log_likelihood[person, s, lane] = held[s, size + 1, person]

@@ -40,9 +40,7 @@ class Moves(NamedTuple):
     candidates: int  # fresh members of each learner's pool
     sweeps: int  # among the pools
     carried: int
-    warm_up: tuple[
-        int, ...
-    ]  # iterations of each stage, after which the stand-ins and the guide are fitted anew
+    warm_up: tuple[int, ...]  # iterations of each stage; the stand-ins and the guide are refitted after it
     first_length: int  # before convergence is first checked
 
 
@@ -112,13 +110,8 @@ class Ensemble:
         """Move the participants by jumps, and the group level with their values held."""
         fill = partial(fill_pools, self.program, self.data, self.state)
         list(self.apply(fill, self.pools, self.people, self.generators))
-        chains = (self.hierarchy, self.data, self.pools, self.hyper, self.state)
-        n_sweeps = self.moves.sweeps
-        list(
-            self.apply(
-                lambda lanes, rng: sweep_pools(*chains, lanes, n_sweeps, rng), self.lanes, self.generators
-            )
-        )
+        given = (self.hierarchy, self.data, self.pools, self.hyper, self.state, self.moves.sweeps)
+        list(self.apply(partial(sweep_pools, *given), self.lanes, self.generators))
 
     def _step_participants(self, rate: float) -> np.ndarray:
         """Move everyone, and return the log density of each chain's group level with their noise held."""

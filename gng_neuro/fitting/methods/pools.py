@@ -56,11 +56,14 @@ def _score(member: np.ndarray, priors: np.ndarray, score: np.ndarray) -> None:
 
 
 @inlined
-def _take_where_positive(margin: np.ndarray, offered: np.ndarray, kept: np.ndarray) -> None:
+def _swap_where_positive(margin: np.ndarray, first: np.ndarray, second: np.ndarray) -> None:
     """Written in bits, since LLVM would otherwise branch on each learner."""
     for n in range(len(margin)):
-        refused = to_bits(margin[n]) >> 31
-        kept[n] = from_bits(kept[n], (to_bits(kept[n]) & refused) | (to_bits(offered[n]) & ~refused))
+        one = to_bits(first[n])
+        other = to_bits(second[n])
+        change = (one ^ other) & ~(to_bits(margin[n]) >> 31)
+        first[n] = from_bits(margin[n], one ^ change)
+        second[n] = from_bits(margin[n], other ^ change)
 
 
 @subroutine
@@ -72,20 +75,25 @@ def _move_learners(
     scores: np.ndarray,
     rng: np.random.Generator,
 ) -> None:
-    """Give each learner of session `s` some Metropolis tries, and copy the member that they end on to `held`."""
+    """Give each learner of session `s` some Metropolis tries at swapping what is `held` for a member of the pool.
+
+    All learners try the same member. A swap keeps the posterior whichever member that is, where a copy would do so
+    only on average, and would move all learners the same way.
+    """
     current = scores[0]
     proposed = scores[1]
     _score(held, priors, current)
     fill_exponential(scores[2:].reshape(-1), rng)
+    first = int(rng.random() * len(pool))
     for attempt in range(_TRIES):
-        member = pool[int(rng.random() * len(pool)), s]
+        member = pool[(first + attempt * max(len(pool) // _TRIES, 1)) % len(pool), s]
         _score(member, priors, proposed)
         margin = scores[2 + attempt]
         for n in range(len(margin)):
             margin[n] += proposed[n] - current[n]
-        _take_where_positive(margin, proposed, current)
+        _swap_where_positive(margin, proposed, current)
         for row in range(len(held)):
-            _take_where_positive(margin, member[row], held[row])
+            _swap_where_positive(margin, member[row], held[row])
 
 
 @compiled
@@ -98,7 +106,7 @@ def sweep(
     n_sweeps: int,
     rng: np.random.Generator,
 ) -> None:
-    """Advance `hyper` (K, H) and the members that the learners hold, shape (S, rows, N), in place.
+    """Advance `hyper` (K, H) and what the learners hold, shape (S, rows, N), in place. The `pool` is changed too.
 
     Where `present` (S, N) is false, a session was missed and its values are drawn from their prior.
     """
