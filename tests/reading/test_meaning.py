@@ -1,3 +1,4 @@
+import logging
 import re
 
 import numpy as np
@@ -290,8 +291,8 @@ def test_a_table_with_the_schemas_columns_is_not_read_from_look_alikes(lab, same
 
 def test_any_other_table_warns_how_it_was_read(lab, caplog):
     as_trials(lab.rename(columns={"action": "choice"}))
-    assert [record.levelname for record in caplog.records if "action from 'choice'" in record.message] == [
-        "WARNING"
+    assert [record.levelno for record in caplog.records if "action from 'choice'" in record.message] == [
+        logging.WARNING
     ]
 
 
