@@ -160,8 +160,9 @@ def fit_models(
         fits = {name: fitting.fit(model, name in wanted) for name, model in models.items()}
         regressors = {name: fitting.regressors(result) for name, result in fits.items()}
         compared = compare_models(fits, regressors, settings.seed, n_jobs)
-        best = next(filter(fitting.has_terms_for, compared.by_criterion), None)
-        if best and not settings.fit.models and best.model.name not in wanted:
+        candidates = [] if settings.fit.models else compared.by_criterion
+        best = next(filter(fitting.has_terms_for, candidates), None)
+        if best and best.model.name not in wanted:
             extended = fitting.add_effects(models[best.model.name], best)
             compared = replace(compared, fits=fits | {best.model.name: extended})
     for notice in compared.notices:

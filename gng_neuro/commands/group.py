@@ -168,11 +168,6 @@ def group_level(
     part += _retest(root, models, settings, workers) if no_retest is None else Part(notices=no_retest)
     part += left_out(models.by_evidence, settings.fit.left_out, settings, workers.n_jobs)
     part += Part(findings=fitted.findings)
-    publish(
-        folder,
-        "Simulated Go/NoGo study" if origin else "Go/NoGo study",
-        part,
-        "group/",
-        stamp="Simulated data" if origin else "",
-    )
+    title = "Simulated Go/NoGo study" if origin else "Go/NoGo study"
+    publish(folder, title, part, "group/", stamp="Simulated data" if origin else "")
     return part.failures

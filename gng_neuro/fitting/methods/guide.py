@@ -38,7 +38,7 @@ class Guide(NamedTuple):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Move each chain's `hyper` (lanes, K, H) so as to keep the guide's density. Also give the log Hastings ratios.
 
-        `step`, from 0 to 1, says how much of each whitened hyperparameter is drawn afresh.
+        Each `step`, from 0 to 1, says how much of its whitened hyperparameter is drawn afresh.
         """
         moved = hyper.copy().reshape(len(hyper), -1)
         before = moved[:, self.free]

@@ -131,9 +131,8 @@ def draw_independent(mixture: Mixture, values: np.ndarray, rng: np.random.Genera
     stretch = np.empty(n_draws)
     fill_normal(stretch, rng)
     key = new_key(rng)
-    for n in range(
-        n_draws
-    ):  # a chi-square is twice a sum of exponentials, with a squared normal if its df is odd
+    # A chi-square is twice a sum of exponentials, with a squared normal if its df is odd.
+    for n in range(n_draws):
         product = 1.0
         for part in range(_EVEN_DEGREES // 2):
             product *= uniform(key, (1 + part) * n_draws + n)

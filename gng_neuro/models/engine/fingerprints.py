@@ -111,9 +111,8 @@ class _Description:
         used: list[Any] = [function.__defaults__, function.__kwdefaults__]
         used += [cell.cell_contents for cell in function.__closure__ or ()]
         if not str(function.__module__).startswith("gng_neuro."):
-            used.append(
-                function.__module__
-            )  # loading cached code imports it, so another script must not share it
+            # Loading cached code imports its module, so another script must not share it.
+            used.append(function.__module__)
         for code in codes:
             used += [code.co_code, code.co_names, code.co_varnames[: code.co_argcount], code.co_consts]
             loads = [item.argval for item in dis.get_instructions(code) if item.opname == "LOAD_GLOBAL"]
