@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import llvmlite.binding as llvm
+from numba import typeof
 from numba._dynfunc import make_function
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -74,3 +75,21 @@ class EntryCompiler(Compiler):
         finally:
             if was_collecting:
                 gc.enable()
+
+
+def address_of(entry: Any, *arguments: Any) -> int:
+    """Where an entry point's code is, for arguments of these types. It is compiled or loaded if need be."""
+    signature = tuple(map(typeof, arguments))
+    entry.compile(signature)
+    result = entry.overloads[signature]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+def call_by_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """An intrinsic's code: call what its first argument, from `address_of`, points to, with the others."""
+    kinds = signature.return_type, signature.args[1:]
+    function = builder.inttoptr(arguments[0], context.call_conv.get_function_type(*kinds).as_pointer())
+    status, result = context.call_conv.call_function(builder, function, *kinds, arguments[1:])
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+    return result

@@ -1,13 +1,16 @@
 """A model as plain arrays, and the compiled calls that run it on many parameter vectors."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import intrinsic
 
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.engine.compiling import compiled, inlined, subroutine
 from gng_neuro.models.engine.kernel import first_cue_row, kernel, traced_names
 from gng_neuro.models.engine.lanes import LANES, STRIDE, call_kernel
+from gng_neuro.models.engine.linking import address_of, call_by_address
 from gng_neuro.models.engine.rows import PARAMETER_ROW, RESULT_ROW
 from gng_neuro.models.engine.vector_math import LOG2_E, as_wide_as, at_least, at_most, log, power_of_two
 from gng_neuro.models.sequences import N_COLUMNS, SETTING
@@ -20,7 +23,8 @@ _TINY = 1e-30  # keeps the logarithm of a value at the end of its range finite
 class Program(NamedTuple):
     """All that compiled code needs of a model. It is valid only in the process that made it."""
 
-    address: int
+    address: int  # of the rule's kernel
+    scorer: int  # address of `_score`; 0 in a traced program
     natural: bool  # whether the values that are passed in are on the natural scale
     ranges: np.ndarray  # (free parameters but slopes, 2)
     powers: np.ndarray  # (rule parameters, those free parameters): how often each is a factor
@@ -57,8 +61,9 @@ def build_program(
         (names.index(slope.parameter), first_column + columns.index(slope.column)) for slope in model.slopes
     ]
     moved = {slope.parameter for slope in model.slopes}
-    return Program(
+    program = Program(
         kernel(rule, traced, single).address,
+        0,
         natural,
         np.array([parameter.range for parameter in model.constant.parameters], float),
         np.array([[tie.count(name) for name in names] for tie in factors]),
@@ -70,6 +75,9 @@ def build_program(
         len(traced_names(rule)),
         single,
     )
+    if traced:
+        return program
+    return program._replace(scorer=address_of(_score, program, np.empty((1, 1)), 1, np.empty((1, 1))))
 
 
 @inlined
@@ -252,8 +260,24 @@ def _in_lanes(
 
 
 @compiled
-def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray) -> np.ndarray:
-    """One learner's log-likelihood at each column of `values`, shape (parameters, vectors)."""
+def _score(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray) -> np.ndarray:
     if program.single_precision:
         return _in_lanes(program, trials, n_cues, values, workspace(program, trials, n_cues, np.float32))
     return _in_lanes(program, trials, n_cues, values, workspace(program, trials, n_cues, np.float64))
+
+
+def _scorer_call(
+    typing_context: Any, address: Any, program: Any, trials: Any, n_cues: Any, values: Any
+) -> Any:
+    """Call `_score` by its address. Linked into each of the fitters, it would be compiled seven times."""
+    matrix = types.float64[:, ::1]
+    return types.float64[::1](types.int64, program, matrix, types.int64, matrix), call_by_address
+
+
+_call_scorer: Any = intrinsic(_scorer_call)
+
+
+@compiled
+def log_likelihoods(program: Program, trials: np.ndarray, n_cues: int, values: np.ndarray) -> np.ndarray:
+    """One learner's log-likelihood at each column of `values`, shape (parameters, vectors)."""
+    return _call_scorer(program.scorer, program, trials, n_cues, values)
