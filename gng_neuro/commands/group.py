@@ -39,7 +39,7 @@ from gng_neuro.trials.schema import COLUMNS, KEYS, add_columns
 def _is_simulated(root: Path) -> bool:
     try:
         name = json.loads((root / "dataset_description.json").read_bytes())["Name"]
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return False
     return str(name).startswith("Simulated")
 
@@ -169,5 +169,5 @@ def group_level(
     part += left_out(models.by_evidence, settings.fit.left_out, settings, workers.n_jobs)
     part += Part(findings=fitted.findings)
     title = "Simulated Go/NoGo study" if origin else "Go/NoGo study"
-    publish(folder, title, part, "group/", stamp="Simulated data" if origin else "")
+    publish(folder, title, part, "group/", stamp="Simulated data" if origin else "", n_jobs=workers.n_jobs)
     return part.failures

@@ -1,6 +1,8 @@
 """The one place where a part becomes files."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -16,29 +18,61 @@ from gng_neuro.runtime.folder import REPORT, Folder
 from gng_neuro.runtime.provenance import write_provenance
 from gng_neuro.runtime.settings import Settings
 from gng_neuro.runtime.steps import rewriting, versions
+from gng_neuro.runtime.workers import Workers
 from gng_neuro.viz.style import add_stamp
 
 logger = logging.getLogger(__name__)
-# Text stays editable, and the same figure gives the same bytes.
-_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "gng-neuro"}
+_DRAWING: Any = {
+    # Text stays editable, and the same figure gives the same bytes.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gng-neuro",
+    # With a layout engine, each saving would draw the figure twice.
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
+_FEWEST_TO_SHARE = 20  # charts; starting other processes would take longer than drawing fewer
 
 
-def _draw(folder: Folder, chart: Chart) -> bytes:
-    """Render a chart as PNG. A named one is also written, as PNG and SVG, with its data."""
-    png = BytesIO()
-    chart.figure.savefig(png, format="png", dpi=chart.dpi, pil_kwargs={"compress_level": 3})
-    if chart.name:
-        folder.write(f"figures/{chart.name}.png", partial(Path.write_bytes, data=png.getvalue()))
-        chart.figure.set_layout_engine("none")  # the layout is already solved
-        with matplotlib.rc_context(_SVG):
-            folder.write(f"figures/{chart.name}.svg", partial(chart.figure.savefig, metadata={"Date": None}))
-        if chart.data is not None:
-            folder.write_table(f"figures/{chart.name}.tsv", chart.data, chart.meanings)
-    return png.getvalue()
+def _draw(chart: Chart) -> dict[str, bytes]:
+    """A chart's files by suffix: PNG, and for a named one SVG."""
+    figure = chart.figure
+    figure.set_dpi(chart.dpi)
+    if layout := figure.get_layout_engine():
+        layout.execute(figure)
+    files = {"png": BytesIO()}
+    with matplotlib.rc_context(_DRAWING):
+        figure.set_layout_engine(None)
+        figure.savefig(files["png"], format="png", dpi=chart.dpi, pil_kwargs={"compress_level": 3})
+        if chart.name:
+            files["svg"] = BytesIO()
+            figure.savefig(files["svg"], format="svg", metadata={"Date": None})
+    return {suffix: file.getvalue() for suffix, file in files.items()}
+
+
+def _write_charts(folder: Folder, charts: Sequence[Chart], n_jobs: int | None) -> dict[Chart, bytes]:
+    """Write each named chart with its data, and return them all as PNG."""
+    if n_jobs == 1 or len(charts) < _FEWEST_TO_SHARE:
+        drawn = list(map(_draw, charts))
+    else:
+        bare = {f"Figure {n}": replace(chart, data=None, panel=None) for n, chart in enumerate(charts, 1)}
+        drawn = Workers(n_jobs).map_all("Figures", _draw, bare)
+    for chart, files in zip(charts, drawn, strict=True):
+        if chart.name:
+            for suffix, content in files.items():
+                folder.write(f"figures/{chart.name}.{suffix}", partial(Path.write_bytes, data=content))
+            if chart.data is not None:
+                folder.write_table(f"figures/{chart.name}.tsv", chart.data, chart.meanings)
+    return {chart: files["png"] for chart, files in zip(charts, drawn, strict=True)}
 
 
 def publish(
-    folder: Folder, title: str, part: Part, prefix: str = "", page: str = REPORT, stamp: str = ""
+    folder: Folder,
+    title: str,
+    part: Part,
+    prefix: str = "",
+    page: str = REPORT,
+    stamp: str = "",
+    n_jobs: int | None = 1,
 ) -> None:
     """Write a part's tables and files under `prefix`, then its figures, and last its page. Log a report's claims.
 
@@ -51,7 +85,7 @@ def publish(
     part = with_main_figure(part)
     for chart in part.charts if stamp else []:
         add_stamp(chart.figure, stamp)
-    images = {chart: _draw(folder, chart) for chart in part.charts}
+    images = _write_charts(folder, part.charts, n_jobs)
     folder.write_text(page, render(title, part, images, versions(*part.libraries), prefix, page))
     if page == REPORT:
         for finding in in_order(part):
