@@ -1,15 +1,15 @@
 """Install the package into .venv and run a task, on Linux, macOS or Windows: python make.py demo
 
-It uses only what Python 3.6 has, so that it can say when Python is too old.
+It uses only what Python 3.6 has, so that it can say which Python is needed.
 """
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-OLDEST_PYTHON = (3, 11)
 ROOT = Path(__file__).absolute().parent
 #: Task -> whether it needs the developers' tools, and its commands.
 TASKS = {
@@ -22,19 +22,24 @@ TASKS = {
 }
 
 
-def check_python():
-    """Stop unless the package can be installed for this Python."""
-    if sys.version_info < OLDEST_PYTHON:
-        needed = ".".join(map(str, OLDEST_PYTHON))
-        sys.exit(
-            f"gng-neuro needs Python {needed} or later, and this is {platform.python_version()}. "
-            "Install a newer one from python.org, and run this command with it."
-        )
+def fit_python():
+    """The command for a Python that the package can be installed with. Stop if there is none."""
     if (sys.platform, platform.machine()) == ("darwin", "x86_64"):
         sys.exit(
             "Intel Macs are not supported, because numba no longer is there. "
             "If this Mac has Apple silicon, install a Python that is built for it, from python.org."
         )
+    needed = (ROOT / ".python-version").read_text().strip()
+    present = ".".join(map(str, sys.version_info[:2]))
+    if present == needed:
+        return sys.executable
+    other = shutil.which("python" + needed)
+    if not other:
+        sys.exit(
+            f"gng-neuro needs Python {needed}, the newest that all its libraries are built for, and this is "
+            f"{present}. Install it from python.org, and run this command with it (on Windows: py -{needed})."
+        )
+    return other
 
 
 def call(*command):
@@ -48,8 +53,7 @@ def install(venv, with_tools):
     """Install into a virtual environment, unless that is up to date. Return the folder of its programs."""
     programs = venv / ("Scripts" if sys.platform == "win32" else "bin")
     if not (programs / "pip").exists() and not (programs / "pip.exe").exists():
-        check_python()
-        call(sys.executable, "-m", "venv", venv)
+        call(fit_python(), "-m", "venv", venv)
     stamps = [venv / ".installed", venv / ".installed-dev"] if with_tools else [venv / ".installed"]
     if not stamps[-1].exists() or stamps[-1].stat().st_mtime < (ROOT / "pyproject.toml").stat().st_mtime:
         print(f"Installing into {venv}. This takes a minute or two.", flush=True)

@@ -31,8 +31,8 @@ from .fitting.recovery import Recovery as Recovery
 from .fitting.result import Fit as Fit
 from .fmri.inference import GroupMap as GroupMap
 from .fmri.inference import group_map as group_map
-from .fmri.pipeline.fmriprep import read_runs as read_runs
 from .fmri.pipeline.regions import load_regions as load_regions
+from .fmri.pipeline.runs import read_runs as read_runs
 from .fmri.responses import extract_responses as extract_responses
 from .fmri.responses import trial_images as trial_images
 from .fmri.run import BoldRun as BoldRun

@@ -4,11 +4,14 @@ from pathlib import Path
 import matplotlib
 import pandas as pd
 import pytest
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import gng_neuro as gng
 
 matplotlib.use("agg")
+threadpool_limits(1)  # test processes share the cores, and idle BLAS threads spin
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -95,7 +95,7 @@ class Layout:
     Derivatives label their runs as the `raw` data set does, even if some are absent from them.
     """
 
-    def __init__(self, root: Path, raw: "Layout | None" = None) -> None:
+    def __init__(self, root: Path, raw: Layout | None = None) -> None:
         if not root.is_dir():
             raise InputError(f"{root}: there is no such folder. Give the root of a BIDS data set.")
         self.root = root

@@ -14,7 +14,7 @@ from gng_neuro.errors import InputError, listing
 from gng_neuro.reading.folders import files_in
 from gng_neuro.reading.result import Reading
 from gng_neuro.reading.settings import TrialSettings
-from gng_neuro.reading.sources import Source, read_sources
+from gng_neuro.reading.sources import Source, read_sources, source_list
 from gng_neuro.remedies import Remedy
 from gng_neuro.runtime.folder import Folder
 from gng_neuro.runtime.settings import Config, load_settings
@@ -141,7 +141,7 @@ def write_trials(
     folder = Folder(Path(out))
     reading = read_sources(sources, settings)
     trials = reading.trials.replace({"task": {NO_LABEL: settings.task or _TASK}})
-    listed = [sources] if isinstance(sources, Source) else sources
+    listed = source_list(sources)
     left_behind = _files_left_behind(listed, folder.root.absolute(), trials["task"].iloc[0], copied)
     left_behind += _times_left_behind(reading)
     for notice in left_behind:

@@ -12,7 +12,7 @@ from gng_neuro.effects.learning import check_separate, shared_learning_notices
 from gng_neuro.errors import InputError, listing
 from gng_neuro.fitting.effects import check_parameters
 from gng_neuro.models.catalog import get_model
-from gng_neuro.reading.sources import Source
+from gng_neuro.reading.sources import Source, source_list
 from gng_neuro.remedies import Remedy
 from gng_neuro.report.part import Part, Place, Section, Table
 from gng_neuro.runtime.settings import Config, Settings, load_settings
@@ -41,24 +41,25 @@ def covariate_source(
     """The table that was passed, or the file that is named, or participants.tsv in the first source."""
     if isinstance(covariates, pd.DataFrame):
         return covariates
-    first = sources if isinstance(sources, Source) else sources[0]
+    first = source_list(sources)[0]
     return settings.covariate_file(None if isinstance(first, pd.DataFrame) else Path(first))
 
 
-def _too_inaccurate(trials: pd.DataFrame, threshold: float) -> pd.DataFrame:
+def _by_accuracy(trials: pd.DataFrame, threshold: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The trials of those who reach this accuracy, and a row for each of the others."""
     low = low_accuracy(trials, threshold)
     if len(low) == trials["subject"].nunique():
         raise InputError(
             f"Nobody has an accuracy of {threshold:g}; the best is {low['accuracy'].max():.2f}. Lower --min-accuracy."
         )
-    return low
+    return trials[~trials["subject"].isin(low["subject"])].reset_index(drop=True), low
 
 
 def without_low_accuracy(trials: pd.DataFrame, threshold: float | None) -> tuple[pd.DataFrame, Part]:
     """The trials of those who reach a stated accuracy, and the list of the others."""
     if threshold is None:
         return trials, Part()
-    low = _too_inaccurate(trials, threshold)
+    kept, low = _by_accuracy(trials, threshold)
     n_read = trials["subject"].nunique()
     sentence = f"{len(low)} of {n_read} participants were left out for an accuracy below {threshold:g}."
     logger.info("%s %s", sentence, listing(low["subject"], 20) if len(low) else "")
@@ -66,7 +67,7 @@ def without_low_accuracy(trials: pd.DataFrame, threshold: float | None) -> tuple
     if len(low):
         section = Section("Left out for low accuracy", [Table(low, sentence)], Place.INPUT)
         part += Part([section], {"excluded": (low, _EXCLUDED_COLUMNS)})
-    return trials[~trials["subject"].isin(low["subject"])].reset_index(drop=True), part
+    return kept, part
 
 
 def _checked_effects(
@@ -108,8 +109,7 @@ def check_study(
 ) -> None:
     """Refuse, before the `signals` are measured, effects that could not be fitted whatever their values."""
     if settings.min_accuracy is not None:
-        low = _too_inaccurate(trials, settings.min_accuracy)
-        trials = trials[~trials["subject"].isin(low["subject"])].reset_index(drop=True)
+        trials, _ = _by_accuracy(trials, settings.min_accuracy)
     rng = np.random.default_rng(0)
     unmeasured = {name: rng.uniform(1, 2, len(trials)) for name in signals}
     _checked_effects(trials.assign(**unmeasured), settings, settings.covariate_file(root), models)

@@ -46,7 +46,7 @@ class _Recorded:
     seconds: pd.Series
     metadata: pd.DataFrame
 
-    def only(self, chosen: np.ndarray) -> "_Recorded":
+    def only(self, chosen: np.ndarray) -> _Recorded:
         return _Recorded(self.labels[chosen], self.seconds[chosen], self.metadata[chosen])
 
     @property

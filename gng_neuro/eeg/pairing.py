@@ -25,7 +25,7 @@ class Clock:
     times: np.ndarray
     stretch: np.ndarray
 
-    def backwards(self) -> "Clock":
+    def backwards(self) -> Clock:
         """The same events, with time reversed."""
         return Clock(-self.times[::-1], -self.stretch[::-1])
 

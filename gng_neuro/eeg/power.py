@@ -64,7 +64,7 @@ class Wavelets:
     @classmethod
     def at(
         cls, points: np.ndarray, times: np.ndarray, frequencies: np.ndarray, cycles: np.ndarray
-    ) -> "Wavelets":
+    ) -> Wavelets:
         """Centre a wavelet of each frequency on each of the sample numbers `points`."""
         rate = (len(times) - 1) / (times[-1] - times[0])
         kernel = np.zeros((len(times), len(frequencies), len(points)), complex)

@@ -18,7 +18,7 @@ _THETA_LIMITS = (3.0, 9.0)  # Hz; the widest band that papers call theta
 _PREDICTION_ERROR = "rpe_instrumental"
 
 
-def _check_ranges(measure: "EegMeasure | EegSettings") -> None:
+def _check_ranges(measure: EegMeasure | EegSettings) -> None:
     if measure.band and not 2 <= measure.band[0] <= measure.band[1] <= 30:
         raise ValueError("band must rise, and lie between 2 and 30 Hz.")
     for name, (start, stop) in {"window": measure.window, "baseline": measure.baseline}.items():

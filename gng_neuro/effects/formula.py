@@ -50,7 +50,7 @@ def parse(text: str) -> Formula:
     try:
         expanded = list(formulaic.Formula(right))
         terms = [tuple(factor.expr for factor in term.factors) for term in expanded if str(term) != "1"]
-    except (formulaic.errors.FormulaicError, SyntaxError, TypeError, AttributeError):
+    except formulaic.errors.FormulaicError, SyntaxError, TypeError, AttributeError:
         terms = []
     if not terms or "|" in right:
         raise InputError(
@@ -95,7 +95,7 @@ def evaluate(variable: str, columns: Mapping[str, pd.Series]) -> pd.Series:
     try:
         with np.errstate(all="raise"):
             return value(_tree(variable, columns)).rename(variable)
-    except (TypeError, AttributeError, ArithmeticError):
+    except TypeError, AttributeError, ArithmeticError:
         raise InputError(
             f"'{variable}' cannot be computed for every value. An effect may use arithmetic on numeric columns inside "
             "I(), log(), sqrt() and abs(), and C() to read numbers as groups."

@@ -146,7 +146,7 @@ def _z_colours(threshold: float, highest: float) -> ScalarMappable:
     return ScalarMappable(Normalize(-highest, highest), ListedColormap(colours))
 
 
-def _draw_slice(ax: Axes, result: "GroupMap", axis: int, level: float, colours: ScalarMappable) -> None:
+def _draw_slice(ax: Axes, result: GroupMap, axis: int, level: float, colours: ScalarMappable) -> None:
     """The slice across one axis of MNI space."""
     ranges = [np.array([level]) if number == axis else along for number, along in enumerate(_FIELD)]
     places = np.stack(np.meshgrid(*ranges, indexing="ij"), axis=-1).squeeze(axis)
@@ -167,7 +167,7 @@ def _draw_slice(ax: Axes, result: "GroupMap", axis: int, level: float, colours: 
         ax.text(0.02, 0.9, "L", transform=ax.transAxes, fontsize="small")
 
 
-def plot_group_map(result: "GroupMap", title: str) -> Figure:
+def plot_group_map(result: GroupMap, title: str) -> Figure:
     """What survives correction, on the MNI template: three slices through each of the strongest clusters' peaks."""
     peaks = result.clusters.dropna(subset="size")[["x", "y", "z"]].to_numpy()[:_MAX_CLUSTERS]
     if not len(peaks):

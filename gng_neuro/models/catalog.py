@@ -5,16 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from gng_neuro.errors import InputError, check_choice
 from gng_neuro.models import families
 from gng_neuro.models.declaration import Model
 from gng_neuro.models.families.reinforcement import signed
 from gng_neuro.models.model_files import model_from_file
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _FAMILIES = [import_module(f"{families.__name__}.{file.name}") for file in iter_modules(families.__path__)]
 MODELS: dict[str, Model] = {model.name: model for family in _FAMILIES for model in family.MODELS}
@@ -83,7 +81,7 @@ def distinct_models(models: Iterable[str | Model]) -> list[Model]:
     return list(found.values())
 
 
-def default_models(trials: "pd.DataFrame") -> list[str]:
+def default_models(trials: pd.DataFrame) -> list[str]:
     """The models that are compared unless others are named.
 
     Parameters
@@ -115,7 +113,7 @@ def without_losses(model: Model) -> Model:
     return replace(model, parameters=tuple(parameters))
 
 
-def suited(model: str | Model, trials: "pd.DataFrame") -> Model:
+def suited(model: str | Model, trials: pd.DataFrame) -> Model:
     """The model as it is fitted to these trials. Suiting it again changes nothing."""
     model = get_model(model)
     return model if (trials["valence"] == "avoid").any() else without_losses(model)

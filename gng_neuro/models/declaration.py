@@ -63,7 +63,7 @@ class Parameter:
     bounds: tuple[float, float]
     prior: tuple[float, float] = (0.0, 1.5)
     meaning: str = ""
-    without_losses: "Parameter | None" = field(default=None, repr=False)
+    without_losses: Parameter | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         check_choice("transform", self.transform, TRANSFORMS)
@@ -161,7 +161,7 @@ class Rule:
     meet: Callable[..., None] | None = None
     derived: tuple[str, ...] = ()
     derive: Callable[..., None] | None = None
-    extensions: Mapping[str, Callable[["Rule"], "Rule"]] = field(default_factory=dict)
+    extensions: Mapping[str, Callable[[Rule], Rule]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("kind of observation", self.observes, get_args(Observed))
@@ -275,7 +275,7 @@ class Model:
 
     def variant(
         self, name: str, *add: Parameter, description: str = "", question: str = "", **ties: Tie
-    ) -> "Model":
+    ) -> Model:
         """Derive a model: add or replace parameters, and tie or fix its own or those of the rule.
 
         Parameters that nothing uses any more are dropped.

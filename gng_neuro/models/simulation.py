@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ from gng_neuro.trials.summary import learning_curves
 
 _DEFAULT_PARTICIPANTS = 30
 #: Per parameter, one value for everyone or one per learner; or a table with a row per learner.
-ParameterValues: TypeAlias = Mapping[str, float | np.ndarray] | pd.DataFrame
+type ParameterValues = Mapping[str, float | np.ndarray] | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

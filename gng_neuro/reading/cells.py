@@ -206,7 +206,7 @@ def _parsed(column: pd.Series, first_of_lists: bool) -> pd.Series:
     for code, value in enumerate(values):
         try:
             numbers[code] = float(value)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             try:
                 numbers[code] = _number(first_item(cell_text(value)) if first_of_lists else cell_text(value))
             except ValueError:

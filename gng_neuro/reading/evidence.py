@@ -1,6 +1,6 @@
 """What columns show about each other, whatever they are called. Groups and values are codes from 0."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ DECISIVE = 4
 #: Columns are compared on about this many rows, of whole participants: plenty to tell, and quick.
 _SAMPLE = 4000
 
-Column: TypeAlias = np.ndarray | pd.Series
+type Column = np.ndarray | pd.Series
 
 
 def sample_rows(learner: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ class Proposal:
     changes: dict[str, Any] = field(default_factory=dict)
     assumed: frozenset[str] = frozenset()
 
-    def then(self, other: "Proposal") -> "Proposal":
+    def then(self, other: Proposal) -> Proposal:
         """Both proposals; the later one wins."""
         return Proposal(merged(self.changes, other.changes), self.assumed | other.assumed)
 

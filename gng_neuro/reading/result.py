@@ -44,7 +44,7 @@ class Reading:
     failures: dict[str, str] = field(default_factory=dict)
     pinned: dict[str, Any] = field(default_factory=dict)
 
-    def keeping_apart(self, columns: Iterable[str]) -> "Reading":
+    def keeping_apart(self, columns: Iterable[str]) -> Reading:
         """The reading without its advice to keep learning apart by these columns, as the fits already do."""
         taken = [option("separate", column) for column in columns]
         return replace(self, notices=[text for text in self.notices if not any(one in text for one in taken)])

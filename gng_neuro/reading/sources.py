@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from gng_neuro.trials.labels import subject_label
 from gng_neuro.trials.summary import condition_summary
 
 logger = logging.getLogger(__name__)
-Source: TypeAlias = str | Path | pd.DataFrame
+type Source = str | Path | pd.DataFrame
 
 
 def _read_tables(
@@ -39,12 +39,17 @@ def _read_tables(
     return finished(reading, settings, excluded)
 
 
+def source_list(sources: Source | Sequence[Source]) -> list[Source]:
+    """One source or several, as a list."""
+    return [sources] if isinstance(sources, str | Path | pd.DataFrame) else list(sources)
+
+
 def read_sources(
     sources: Source | Sequence[Source], settings: TrialSettings, kept_apart: Sequence[str] = ()
 ) -> Reading:
     """Read tables, folders or a BIDS study, and say how. Learning will be `kept_apart` by these columns."""
-    listed = [sources] if isinstance(sources, Source) else list(sources)
-    if not listed or not all(isinstance(item, Source) for item in listed):
+    listed = source_list(sources)
+    if not listed or not all(isinstance(item, str | Path | pd.DataFrame) for item in listed):
         raise InputError("Give the trials as one or more paths or DataFrames.")
     paths = [Path(item).expanduser() for item in listed if not isinstance(item, pd.DataFrame)]
     if roots := [path for path in paths if is_bids(path)]:

@@ -76,7 +76,7 @@ class Finding(str):
     evidence: str = ""
     bears_on: Topic | None = None
 
-    def __new__(cls, text: str, *_: Any, **__: Any) -> "Finding":
+    def __new__(cls, text: str, *_: Any, **__: Any) -> Finding:
         return super().__new__(cls, text)
 
 
@@ -170,12 +170,12 @@ class Part:
         blocks = [block for section in self.sections for block in section.blocks]
         return list(dict.fromkeys(item for item in [*beside, *blocks] if isinstance(item, Chart)))
 
-    def with_warning(self, warning: str) -> "Part":
+    def with_warning(self, warning: str) -> Part:
         """The part with a warning beside each of its claims, or among its notices if it has none."""
         findings = [replace(one, warnings=[*one.warnings, warning]) for one in map(as_finding, self.findings)]
         return replace(self, findings=list(findings), notices=[*self.notices, warning])
 
-    def __add__(self, other: "Part") -> "Part":
+    def __add__(self, other: Part) -> Part:
         joined = {}
         for item in fields(self):
             first = getattr(self, item.name)

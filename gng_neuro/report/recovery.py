@@ -4,13 +4,14 @@ from gng_neuro import viz
 from gng_neuro.fitting.columns import RECOVERY_COLUMNS
 from gng_neuro.fitting.recovery import Recovery
 from gng_neuro.report.part import Block, Chart, Part, Section, Table
-from gng_neuro.viz.style import panels
+from gng_neuro.viz.style import label_of, panels
 
 
 def _model_section(result: Recovery, name: str) -> Section:
     values = result.values[result.values["model"] == name]
     correlations = result.correlations(name)
-    trade_offs = viz.plot_matrix(correlations, "Pearson r", panels(size=(5.6, 4.4))[1][0])
+    in_words = correlations.rename(index=label_of, columns=label_of)
+    trade_offs = viz.plot_matrix(in_words, "Pearson r", panels(size=(6.4, 5.0))[1][0])
     scatter = "Recovered against true values, on the transformed scale. The line is equality."
     matrix = (
         "Correlations between recovered parameters. The true ones are independent, so these are artefacts."

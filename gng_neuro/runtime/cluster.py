@@ -93,7 +93,7 @@ def _queued_jobs() -> set[str] | None:
     command = ["squeue", "--noheader", "--format=%i", f"--user={getpass.getuser()}"]
     try:
         return set(subprocess.check_output(command, text=True, timeout=_SQUEUE_SECONDS).split())
-    except (OSError, subprocess.SubprocessError):
+    except OSError, subprocess.SubprocessError:
         return None
 
 

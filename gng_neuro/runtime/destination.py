@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gng_neuro.errors import InputError
-from gng_neuro.reading.sources import Source
+from gng_neuro.reading.sources import Source, source_list
 from gng_neuro.runtime.folder import DESCRIPTION, REPORT, SETTINGS, STATE, Folder, OutputError, stamp
 from gng_neuro.runtime.provenance import RUN_PROVENANCE, settings_text
 from gng_neuro.runtime.settings import Settings
@@ -40,7 +40,7 @@ def recorded_files(out: Path) -> dict[str, Any]:
     """The files of a folder's analysis, with their stamps where known."""
     try:
         pending = dict.fromkeys(json.loads((out / PENDING).read_bytes()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pending = {}
     return pending | {file: old for record in records(out).values() for file, old in record["files"].items()}
 
@@ -84,8 +84,7 @@ def _check_writable(out: Path) -> None:
 
 
 def _check_sources(out: Path, files: Sequence[str], sources: Source | Sequence[Source]) -> None:
-    listed = [sources] if isinstance(sources, Source) else sources
-    for source in listed:
+    for source in source_list(sources):
         if not isinstance(source, str | Path):
             continue
         path = Path(source).expanduser().resolve()

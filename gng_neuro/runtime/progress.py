@@ -4,14 +4,12 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 logger = logging.getLogger(__name__)
-Item = TypeVar("Item")
 _SECONDS_BETWEEN_LINES = 10.0
 
 
-def progress(items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, title: str) -> Iterator[Item]:
     """Pass the items on, showing how many have come."""
     if sys.stderr.isatty() and logger.isEnabledFor(logging.INFO):
         from rich.console import Console

@@ -102,7 +102,7 @@ def record_path(root: Path, name: str) -> Path:
 def _record(root: Path, name: str) -> Record:
     try:
         return json.loads(record_path(root, name).read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {"key": None, "files": {}}
 
 

@@ -79,7 +79,7 @@ class QuantileResult:
         check_choice("test", name, self.tests["test"])
         return self.tests.set_index("test").loc[name]
 
-    def uncorrected(self) -> "QuantileResult":
+    def uncorrected(self) -> QuantileResult:
         """The analysis as a side one, outside the family of main tests."""
         return replace(self, tests=self.tests.assign(p_corrected=np.nan))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ _KNOWN_ORDERS = [["go", "nogo"], ["avoid", "win"], list(CONDITIONS)]
 MAX_LEVELS = 12
 
 #: Each participant's group in the study, by their label; None without groups.
-StudyGroups: TypeAlias = Mapping[str, str] | pd.Series | None
+type StudyGroups = Mapping[str, str] | pd.Series | None
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Sample:
             )
         return [known.get(subject, "") for subject in self.subjects]
 
-    def adjusted(self) -> "Sample":
+    def adjusted(self) -> Sample:
         """The sample with the nuisance terms taken out of each signal."""
         courses = [
             partial_out(course, self.nuisance.main[rows], self.nuisance.within[rows])

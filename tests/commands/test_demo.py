@@ -1,34 +1,51 @@
-import pytest
-
 import gng_neuro as gng
+from gng_neuro.runtime.simulated_study import write_study
 from tests.commands.studies import unlisted
 
 PLANTED = [("theta", "top_minus_bottom", -1), ("ifg", "interaction", 1), ("vmpfc", "split", 1)]
 
 
-@pytest.mark.parametrize("effect", [1, 0])
-def test_demo_finds_what_was_planted_and_nothing_else(effect, tmp_path):
-    result = gng.demo(tmp_path, effect=effect)
+def effects_of(result):
+    effects = result.table("effects").query("model == 'adaptive-bayesian'").set_index("parameter")
+    assert effects["converged"].all()
+    return effects
+
+
+def test_demo_finds_what_was_planted_and_nothing_else(tmp_path):
+    result = gng.demo(tmp_path)
     assert not result.failures
     assert not unlisted(tmp_path)
     tests = result.table("tests").set_index(["analysis", "test"])
     for signal, test, sign in PLANTED:
         row = tests.loc[signal, test]
         assert row["n"] >= 18
-        assert (row["p_corrected"] < 0.01 and row["net"] * sign > 0) if effect else row["p"] > 0.05
+        assert row["p_corrected"] < 0.01
+        assert row["net"] * sign > 0
     # Since w is positive, the planted interaction also raises IFG's mean response to NoGo cues.
-    true = {("ifg", "split"), *(planted[:2] for planted in PLANTED)} if effect else set()
+    true = {("ifg", "split"), *(planted[:2] for planted in PLANTED)}
     assert set(tests.index[tests["p_corrected"] < 0.05]) <= true
-    effects = result.table("effects").query("model == 'adaptive-bayesian'").set_index("parameter")
-    assert effects["converged"].all()
-    assert effects.index[effects["p_corrected"] < 0.05].tolist() == ["inverse_temperature"] * effect
-    assert (
-        effects.loc["inverse_temperature", "lower"]
-        < -0.8 * effect
-        < effects.loc["inverse_temperature", "upper"]
-    )
+    effects = effects_of(result)
+    assert effects.index[effects["p_corrected"] < 0.05].tolist() == ["inverse_temperature"]
+    assert effects.loc["inverse_temperature", "lower"] < -0.8 < effects.loc["inverse_temperature", "upper"]
     page = (tmp_path / "report.html").read_text()
     assert all(name in page for name in ["Gramfort A", "Abraham A", "Esteban O"])
     assert (
         result.table("trials")[["w", "theta", "ifg", "vmpfc", "ventral_striatum"]].notna().mean().min() > 0.9
     )
+
+
+def test_nothing_is_found_where_nothing_was_planted(tmp_path):
+    write_study(tmp_path / "study", effect=0)
+    config = {
+        "effects": ["group"],
+        "fit": {"models": ["adaptive-bayesian"]},
+        "quantiles": {"robustness": False},
+    }
+    result = gng.run(tmp_path / "study", tmp_path / "out", config=config)
+    assert not result.failures
+    tests = result.table("tests").set_index(["analysis", "test"])
+    assert tests.loc[[planted[:2] for planted in PLANTED], "p"].min() > 0.05
+    assert tests["p_corrected"].min() >= 0.05
+    effects = effects_of(result)
+    assert effects["p_corrected"].min() >= 0.05
+    assert effects.loc["inverse_temperature", "lower"] < 0 < effects.loc["inverse_temperature", "upper"]

@@ -112,8 +112,9 @@ def test_apples_blas_is_held_to_one_thread(monkeypatch, cli):
 @pytest.mark.parametrize(
     ("version", "system", "words"),
     [
-        ((3, 9, 6), "win32", "needs Python 3.11 or later"),
-        ((3, 12, 0), "darwin", "Intel Macs are not supported"),
+        ((3, 9, 6), "win32", "needs Python 3.14, .* this is 3.9"),
+        ((3, 15, 1), "linux", "needs Python 3.14, .* this is 3.15"),
+        ((3, 14, 0), "darwin", "Intel Macs are not supported"),
     ],
 )
 def test_the_installer_refuses_an_unfit_python(version, system, words, tmp_path, monkeypatch):
@@ -122,8 +123,17 @@ def test_the_installer_refuses_an_unfit_python(version, system, words, tmp_path,
         patch.setattr(sys, "version_info", version)
         patch.setattr(sys, "platform", system)
         patch.setattr("platform.machine", lambda: "x86_64")
+        patch.setattr("shutil.which", lambda name: None)
         install(tmp_path / "venv", with_tools=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_installer_takes_the_right_python_from_the_path(monkeypatch):
+    fit_python = runpy.run_path(str(ROOT / "make.py"))["fit_python"]
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", (3, 15, 1))
+        patch.setattr("shutil.which", {"python3.14": "elsewhere/python3.14"}.get)
+        assert fit_python() == "elsewhere/python3.14"
 
 
 def test_the_installer_finds_the_programs_on_windows(tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import filecmp
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import mne
 import numpy as np
@@ -22,7 +22,7 @@ _SLACK = 10.0  # seconds by which a stated duration may be out
 _TRIGGER_LINES = 2**16 - 1  # BioSemi keeps the amplifier's state in the bits above
 _FIRST_PORT = 2**8 - 1
 
-Data: TypeAlias = mne.io.BaseRaw | mne.BaseEpochs
+type Data = mne.io.BaseRaw | mne.BaseEpochs
 
 
 def _brainvision_overrides(header: Path) -> dict[str, str]:

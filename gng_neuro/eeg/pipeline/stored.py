@@ -59,7 +59,7 @@ class StoredMaps:
     places: Places
 
     @classmethod
-    def find(cls, out: Path, name: str, summaries: dict[str, Any]) -> "StoredMaps":
+    def find(cls, out: Path, name: str, summaries: dict[str, Any]) -> StoredMaps:
         """Look up a measure in the participants' summaries."""
         sessions = {}
         for subject, summary in summaries.items():

@@ -53,7 +53,7 @@ def shortfall(reported: np.ndarray, nuisance: np.ndarray, most: float) -> float:
 
 def summarise(chains: np.ndarray) -> pd.DataFrame:
     """Posterior mean and central 95% interval, with diagnostics, of draws shaped (chains, draws, ...)."""
-    flat = chains.reshape(np.prod(chains.shape[:2]), -1)
+    flat = chains.reshape(chains.shape[0] * chains.shape[1], -1)
     lower, upper = np.quantile(flat, [0.025, 0.975], axis=0)
     return pd.DataFrame({"estimate": flat.mean(axis=0), "lower": lower, "upper": upper}).join(
         diagnose(chains)
@@ -73,7 +73,7 @@ def tail_p(chains: np.ndarray) -> np.ndarray:
     Past the last few draws a Gaussian tail is assumed. A count would have a floor, which a correction for many
     tests could lift above any threshold.
     """
-    draws = chains.reshape(np.prod(chains.shape[:2]), -1)
+    draws = chains.reshape(chains.shape[0] * chains.shape[1], -1)
     draws = draws * np.where(np.median(draws, axis=0) < 0, -1, 1)
     counted = (draws <= 0).mean(axis=0)
     least = min(_FEWEST_COUNTED / len(draws), 0.025)

@@ -3,17 +3,13 @@
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from gng_neuro.bids.layout import BidsFile, Layout, file_name
 from gng_neuro.errors import InputError, listing
 from gng_neuro.fmri.settings import FmriSettings
-from gng_neuro.trials.labels import subject_label
-
-if TYPE_CHECKING:
-    from gng_neuro.fmri.run import BoldRun
 
 IMAGES = (".nii", ".nii.gz")
 _STANDARD, _ATLAS = "MNI152NLin2009cAsym", "MNI152NLin6Asym"
@@ -163,7 +159,7 @@ def _timing(bold: BidsFile, metadata: dict[str, Any], start_time: float | None) 
         if slices := metadata.get("SliceTiming"):
             return repetition_time, (min(slices) + max(slices)) / 2, "SliceTiming"
         return repetition_time, (repetition_time - float(metadata.get("DelayTime", 0))) / 2, "assumed"
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(
             f"{bold.path}: its JSON sidecar must give RepetitionTime, and any StartTime, SliceTiming or DelayTime, "
             "as numbers of seconds. Correct the sidecar."
@@ -222,48 +218,3 @@ def read_confounds(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path} cannot be read as a table ({error}). Copy it from fMRIPrep's output."
         ) from None
-
-
-def read_run(files: RunFiles) -> "BoldRun":
-    """Open a run with its own mask, confounds and timing. The volumes stay on disk."""
-    from gng_neuro.fmri.run import BoldRun
-
-    return BoldRun(
-        load_image(files.bold.require_content(), whole=False),
-        load_image(files.mask.require_content()),
-        read_confounds(files.confounds.require_content()),
-        files.repetition_time,
-        files.start_time,
-        files.space,
-    )
-
-
-def read_runs(
-    bids_dir: str | Path, subject: str, task: str, settings: FmriSettings | None = None
-) -> dict[tuple[str, str], "BoldRun"]:
-    """Open a participant's preprocessed runs in a BIDS study, by the ``session`` and ``run`` of the trial table.
-
-    Parameters
-    ----------
-    bids_dir
-        The root of the study.
-    subject, task
-        Their labels.
-    settings
-        They choose fMRIPrep's folder, the space and the resolution.
-
-    Returns
-    -------
-    dict
-        A `BoldRun` by session and run.
-    """
-    root = Path(bids_dir)
-    settings = settings or FmriSettings()
-    raw = Layout(root)
-    derivatives = find_derivatives(root, settings)
-    if derivatives is None:
-        raise InputError(
-            f"{root} has no derivatives/fmriprep. Name fMRIPrep's output in FmriSettings.fmriprep."
-        )
-    runs = find_runs(raw, Layout(derivatives, raw), subject_label(subject), task, settings)
-    return {(files.bold.labels["session"], files.bold.labels["run"]): read_run(files) for files in runs}

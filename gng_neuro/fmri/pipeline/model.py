@@ -11,10 +11,11 @@ from gng_neuro.bids.layout import file_name
 from gng_neuro.fmri.contrasts import Contrast
 from gng_neuro.fmri.export import EVENT_COLUMNS, events_table, three_columns
 from gng_neuro.fmri.maps import VoxelMaps, add_maps, trial_sums
-from gng_neuro.fmri.pipeline.fmriprep import RunFiles, read_run
+from gng_neuro.fmri.pipeline.fmriprep import RunFiles
 from gng_neuro.fmri.pipeline.images import PERCENT, map_name, write_image
 from gng_neuro.fmri.pipeline.inputs import dependencies, runs_of, trials_of
 from gng_neuro.fmri.pipeline.maps import group_maps, wanted_contrasts
+from gng_neuro.fmri.pipeline.runs import read_run
 from gng_neuro.fmri.settings import bids_label
 from gng_neuro.models.catalog import get_model
 from gng_neuro.models.regressors import regressor_meanings

@@ -11,10 +11,11 @@ from gng_neuro.fmri.design import EVENTS, timed_events
 from gng_neuro.fmri.figures import plot_regions, plot_run
 from gng_neuro.fmri.functional import CONTRASTS, localiser
 from gng_neuro.fmri.maps import Slope, combine_runs, modulator_maps
-from gng_neuro.fmri.pipeline.fmriprep import RunFiles, read_run
+from gng_neuro.fmri.pipeline.fmriprep import RunFiles
 from gng_neuro.fmri.pipeline.images import PERCENT, map_name, write_image
 from gng_neuro.fmri.pipeline.inputs import trials_of
 from gng_neuro.fmri.pipeline.regions import load_regions
+from gng_neuro.fmri.pipeline.runs import read_run
 from gng_neuro.fmri.quality import RUN_COLUMNS, WELL_COVERED, run_quality, sample_of_brain
 from gng_neuro.fmri.regions import Region
 from gng_neuro.fmri.responses import REASONS, RunEstimates, column_meanings, estimate_run, without_estimates

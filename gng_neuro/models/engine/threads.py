@@ -2,15 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from joblib import cpu_count
 from numba import config
 
 from gng_neuro.options import check_n_jobs
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -18,7 +14,9 @@ def thread_count(n_jobs: int | None) -> int:
     return check_n_jobs(n_jobs) or min(cpu_count(), vars(config)["NUMBA_NUM_THREADS"])
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def in_threads[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """Map in order."""
     n_threads = thread_count(n_jobs)
     if n_threads == 1 or len(items) < 2:
