@@ -38,6 +38,16 @@ def _population(
     return group.groupby("parameter", sort=False)[["mean", "sd"]].mean().to_numpy()
 
 
+def _task_in_words(plan: Design | pd.DataFrame, n_participants: int) -> str:
+    if isinstance(plan, pd.DataFrame):
+        return "on your own trial sequences"
+    cues = "eight cues, with two Go keys," if plan.two_keys else "four cues"
+    return (
+        f"of {n_participants} participants. They saw each of {cues} {plan.trials_per_cue} times, and a correct "
+        f"action gave the better outcome {plan.contingency:.0%} of the time"
+    )
+
+
 def recover(
     models: Sequence[str | Model] | None = None,
     design: str | Design | pd.DataFrame | Sequence[Path] = "guitartmasip2012",
@@ -115,10 +125,10 @@ def recover(
     if out is None:
         return result
     own = isinstance(plan, pd.DataFrame)
-    source = "your own trial sequences" if own else f"{n_participants} participants on {plan}"
     about = (
-        f"{n_studies} simulated studies per model, with {source}, from a {population} population, "
-        f"fitted by {settings.fit.method}."
+        f"Each model played {n_studies} simulated {'study' if n_studies == 1 else 'studies'} "
+        f"{_task_in_words(plan, n_participants)}. Their parameters came from a "
+        f"{'Gaussian' if population == 'gaussian' else population} population, and were fitted by {settings.fit.method}."
     )
     publish_results(
         out,

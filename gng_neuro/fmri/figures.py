@@ -76,7 +76,7 @@ def _draw_carpet(ax: Axes, motion_ax: Axes, quality: RunQuality, kept: np.ndarra
     motion_ax.plot(motion, color=PALETTE[0], linewidth=0.8)
     motion_ax.plot(np.flatnonzero(~kept), motion[~kept], "x", color=PALETTE[1], markersize=4)
     motion_ax.axhline(HIGH_MOTION, color=GREY, linewidth=0.6, linestyle=":")
-    motion_ax.set(ylabel="Displacement\n(mm)", ylim=(0, None), xlim=(-0.5, len(motion) - 0.5), xticks=[])
+    motion_ax.set(ylabel="Motion\n(mm)", ylim=(0, None), xlim=(-0.5, len(motion) - 0.5), xticks=[])
     ax.imshow(
         quality.carpet.T,
         aspect="auto",

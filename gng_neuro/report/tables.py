@@ -41,6 +41,7 @@ _HEADINGS = {
     "log_evidence_mcse": "Its Monte Carlo error",
     "in_silico": "If nobody changed",
     "chi2": "χ²",
+    "tsnr": "Temporal SNR",
     **{name: name for name in ("n", "p", "t", "r", "x", "y", "z", "df", "dz")},
 }
 _ABBREVIATIONS = {"rhat": "R-hat"} | {

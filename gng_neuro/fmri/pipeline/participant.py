@@ -119,7 +119,7 @@ class _Record:
         quality = run_quality(run, trials, estimates, self.settings)
         self.rows.append({"run": files.title} | quality.measures)
         measures = pd.DataFrame([quality.measures]).filter(list(RUN_COLUMNS))
-        table = Table(measures.rename(columns=lambda name: name.replace("_", " ")))
+        table = Table(measures)
         if estimates is None:
             self.sections.append(Section(files.title, [table]))
             return
