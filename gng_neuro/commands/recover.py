@@ -125,10 +125,10 @@ def recover(
     if out is None:
         return result
     own = isinstance(plan, pd.DataFrame)
+    studies = "1 simulated study" if n_studies == 1 else f"{n_studies} simulated studies"
     about = (
-        f"Each model played {n_studies} simulated {'study' if n_studies == 1 else 'studies'} "
-        f"{_task_in_words(plan, n_participants)}. Their parameters came from a "
-        f"{'Gaussian' if population == 'gaussian' else population} population, and were fitted by {settings.fit.method}."
+        f"Each model played {studies} {_task_in_words(plan, n_participants)}. Parameters came from a "
+        f"{population.replace('gaussian', 'Gaussian')} population, and were fitted by {settings.fit.method}."
     )
     publish_results(
         out,

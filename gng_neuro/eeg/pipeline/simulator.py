@@ -1,5 +1,6 @@
 """Simulated EEG whose theta bursts depend on the Pavlovian weight."""
 
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,11 +36,16 @@ CHANNELS = [
 RATE = 100.0
 
 
+@cache
+def _positions() -> dict[str, np.ndarray]:
+    return mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+
+
 def write_eeg(
     folder: Folder, labels: dict[str, str], trials: pd.DataFrame, effect: float, rng: np.random.Generator
 ) -> None:
     """Write a recording with background, blinks, and a burst after each cue that shrinks as ``w`` grows."""
-    positions = mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
+    positions = _positions()
     places = np.array([positions[name] for name in CHANNELS])
 
     def spread(centre: np.ndarray, width: float) -> np.ndarray:
