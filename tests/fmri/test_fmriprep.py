@@ -11,10 +11,9 @@ from gng_neuro.fmri.pipeline.fmriprep import (
     find_derivatives,
     find_images,
     find_runs,
-    read_runs,
 )
 from gng_neuro.fmri.pipeline.regions import load_regions
-from gng_neuro.fmri.pipeline.runs import read_run
+from gng_neuro.fmri.pipeline.runs import read_run, read_runs
 from gng_neuro.fmri.responses import extract_responses
 from gng_neuro.fmri.settings import FmriSettings
 from tests.fmri.scans import SPACE, scan, settings, task, write_run
