@@ -65,7 +65,6 @@ def plot_time_frequency(
     ax.add_patch(Rectangle((start, low), stop - start, high - low, fill=False, linestyle="--", linewidth=1.5))
     ax.axvline(0, color=GREY, linewidth=0.8)
     ax.set(xlabel=f"Time from {measure.lock} (s)", ylabel="Frequency (Hz)")
-    ax.locator_params("x", nbins=3)
     ax.locator_params(nbins=5)
     if unit:
         ax.figure.colorbar(mesh, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=unit)
